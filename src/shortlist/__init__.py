@@ -28,7 +28,7 @@ _HOMES = {
     "Assessment": "report.assessment",
     "BestSubsetSelector": "selectors.best_subset",
     "CoefficientDisplay": "report.plots",
-    "Comparison": "report.comparison",
+    "Comparison": "assessment.comparison",
     "EmsembleFS": "selectors.ensemble",
     "EnsembleFS": "selectors.ensemble",
     "FrequencyDisplay": "report.plots",
@@ -46,19 +46,19 @@ _HOMES = {
     "SubsetMapDisplay": "report.plots",
     "ThresholdClassifier": "classifiers.threshold",
     "ThresholdDisplay": "report.plots",
-    "assess": "report.assess",
-    "compare": "report.assess",
+    "assess": "assessment.assess",
+    "compare": "assessment.assess",
     "mRMR": "selectors.mrmr",
     "stepwise_selection": "selectors.stepwise",
 }
 
 if TYPE_CHECKING:
     from shortlist._types import ShortlistWarning
+    from shortlist.assessment.assess import assess, compare
+    from shortlist.assessment.comparison import Comparison
     from shortlist.classifiers.homogeneous import HomogeneousEmsemble, HomogeneousEnsemble
     from shortlist.classifiers.threshold import ThresholdClassifier
-    from shortlist.report.assess import assess, compare
     from shortlist.report.assessment import Assessment
-    from shortlist.report.comparison import Comparison
     from shortlist.report.plots import (
         CoefficientDisplay,
         FrequencyDisplay,

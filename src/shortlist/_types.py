@@ -8,9 +8,9 @@ import numpy.typing as npt
 Array = npt.NDArray[Any]
 Subset = tuple[int, ...]
 """Term numbers."""
-Columns = Sequence[str | int] | str | int | None
+ColumnSpec = Sequence[str | int] | str | int | None
 """Columns as a user gives them: exact names or positions."""
-Tick = Callable[[str], None]
+OnStatus = Callable[[str], None]
 """Told in a few words how long work is going."""
 
 
@@ -19,4 +19,4 @@ class ShortlistWarning(UserWarning):
 
 
 def silent(status: str) -> None:
-    """The `Tick` that shows nothing."""
+    """The `OnStatus` that shows nothing."""

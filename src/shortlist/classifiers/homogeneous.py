@@ -18,10 +18,10 @@ from shortlist.data.table import Table, as_table
 from shortlist.display.progress import progress
 from shortlist.display.summary import counted
 from shortlist.kernels.threads import in_order
-from shortlist.models.workers import Workers
+from shortlist.kernels.workers import Workers
 from shortlist.resampling.folds import each_split
 from shortlist.resampling.members import fit_on_rows, has_one_value, settled
-from shortlist.resampling.opinions import opinion
+from shortlist.resampling.rankings import support_and_ranks
 from shortlist.resampling.seeds import as_seed, seeded
 
 RULES = ("majority-vote", "product", "sum", "max", "min", "median")
@@ -98,12 +98,12 @@ class HomogeneousEnsemble(Classifier):
             for i, (train, _) in enumerate(each_split(self.splitter, sample, True, seed))
         )
         members = []
-        with progress("Ensemble", self.verbose) as tick:
+        with progress("Ensemble", self.verbose) as on_status:
             for member in Workers((sample, selector, self.clf), self.n_jobs).stream(
                 _fit_member, tasks
             ):
                 members.append(member)
-                tick(counted(len(members), "member"))
+                on_status(counted(len(members), "member"))
         self.selectors_, self.estimators_ = map(list, zip(*members, strict=True))
         return self
 
@@ -207,7 +207,7 @@ def _fit_member(
     if selector is None:
         return None, fit_on_rows(clf, sample, train, *seed)
     fitted = fit_on_rows(selector, sample, train, *seed, 1)
-    if not opinion(fitted, sample.table.n_columns)[0].any():
+    if not support_and_ranks(fitted, sample.table.n_columns)[0].any():
         return fitted, fit_on_rows(DummyClassifier(), sample, train, *seed)
     if isinstance(selector, Pipeline):
         # As one pipeline, so that a step's own `fit_transform` makes the training rows.

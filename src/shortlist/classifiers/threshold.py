@@ -11,9 +11,9 @@ from shortlist.data.checks import check_choice, check_number, listed, warn
 from shortlist.data.rows import as_sample
 from shortlist.data.target import event_position
 from shortlist.kernels.threads import in_threads
+from shortlist.learners.estimators import final_step
 from shortlist.measures.metrics import Confusion
 from shortlist.measures.thresholds import Curve, best_threshold
-from shortlist.models.estimators import final_step
 from shortlist.resampling.folds import make_folds
 from shortlist.resampling.members import fit_on_rows
 from shortlist.resampling.seeds import as_seed

@@ -1,1 +1,1 @@
-"""The command: arguments, reading and writing files, terminal output."""
+"""The command: its arguments, and what it decides on the user's behalf."""

@@ -15,10 +15,10 @@ import shortlist
 from shortlist.cli.job import Job
 from shortlist.cli.methods import METHODS, build_selector, can_stream
 from shortlist.cli.naming import ColumnOptions
-from shortlist.cli.reading import FileOptions
-from shortlist.cli.writing import check_destinations, write_columns
 from shortlist.data.checks import check_choice, muted
 from shortlist.display.summary import Bullets, Summary, in_words, printable
+from shortlist.files.reading import FileOptions
+from shortlist.files.writing import check_destinations, write_columns
 
 FORMAT_VERSION = 1
 

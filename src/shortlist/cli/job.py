@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shortlist.cli.naming import ColumnOptions
-from shortlist.cli.reading import FileOptions, Source, find_name, in_memory, open_source
 from shortlist.cli.screening import likely_leaks, non_features
 from shortlist.data.encoding import level_label
 from shortlist.data.table import NUMBER, as_table
 from shortlist.display.summary import counted, in_words
+from shortlist.files.reading import FileOptions, Source, find_name, in_memory, open_source
 
 # Smaller tables are handed over as pandas frames, which are quicker to resample.
 SMALL_CELLS = 20_000_000

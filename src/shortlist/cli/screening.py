@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shortlist.cli.cells import is_text
-from shortlist.cli.spellings import DATE
 from shortlist.data.rows import as_sample
 from shortlist.data.table import NUMBER, OTHER, as_table
 from shortlist.data.target import target_task
+from shortlist.files.cells import is_text
+from shortlist.files.spellings import DATE
 
 ROWS_SAMPLED = 2000
 LEAK_FROM = 0.97

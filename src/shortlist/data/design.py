@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from shortlist._types import Array, Columns, Subset
+from shortlist._types import Array, ColumnSpec, Subset
 from shortlist.data.checks import check_choice, listed, warn
 from shortlist.data.encoding import Encoder, Encoding, Levels
 from shortlist.data.roles import check_level_count, check_not_numbers, is_identifier
@@ -30,10 +30,10 @@ NO_COLUMNS = np.empty(0, dtype=np.intp)
 class Options:
     """The options that all selectors share."""
 
-    include: Columns = None
-    exclude: Columns = None
-    feature_groups: Mapping[str, Columns] | None = None
-    categorical: Columns = None
+    include: ColumnSpec = None
+    exclude: ColumnSpec = None
+    feature_groups: Mapping[str, ColumnSpec] | None = None
+    categorical: ColumnSpec = None
     missing: str = "raise"
     task: str = "auto"
     positive_class: Any = None

@@ -68,7 +68,7 @@ FUNCTIONS = {
 _CALLABLE = {f"call_{name}": function for name, function in FUNCTIONS.items()}
 
 
-class Columns(Mapping[str, pd.Series]):
+class ColumnsByName(Mapping[str, pd.Series]):
     """A table's columns by name, read only when asked for."""
 
     def __init__(self, table: Table, extra: Mapping[str, pd.Series] | None = None) -> None:
@@ -97,7 +97,7 @@ class Factor:
     state: dict[str, Any] = field(default_factory=dict)
     reads: list[str] = field(default_factory=list)
 
-    def learn(self, columns: Columns) -> dict[str, Any]:
+    def learn(self, columns: ColumnsByName) -> dict[str, Any]:
         """`values` on the training rows, where a new gap or infinity is an error."""
         used: set[str] = {self.text} if self.is_column else set()
         values = self._evaluate(columns, self.state, used)
@@ -112,11 +112,13 @@ class Factor:
                     )
         return values
 
-    def values(self, columns: Columns) -> dict[str, Any]:
+    def values(self, columns: ColumnsByName) -> dict[str, Any]:
         """By name, the one or more columns that it stands for."""
         return self._evaluate(columns, deepcopy(self.state), set())
 
-    def _evaluate(self, columns: Columns, state: dict[str, Any], used: set[str]) -> dict[str, Any]:
+    def _evaluate(
+        self, columns: ColumnsByName, state: dict[str, Any], used: set[str]
+    ) -> dict[str, Any]:
         if self.is_column:
             if self.text not in columns:
                 raise unknown_name(self.text, columns)
@@ -157,7 +159,7 @@ class Derivation:
     response_name: str
 
     def table(self, table: Table) -> Table:
-        columns = Columns(table)
+        columns = ColumnsByName(table)
         return as_table(
             pd.DataFrame({k: v for f in self.factors for k, v in f.values(columns).items()})
         )
@@ -166,11 +168,13 @@ class Derivation:
         if self.response is None:
             return y
         return as_table(
-            pd.DataFrame(self.response.values(Columns(table, {self.response_name: y.series(0)})))
+            pd.DataFrame(
+                self.response.values(ColumnsByName(table, {self.response_name: y.series(0)}))
+            )
         )
 
 
-def _as_python(text: str, columns: Columns) -> str:
+def _as_python(text: str, columns: ColumnsByName) -> str:
     """As R reads it: ^ is a power, a name may have dots, and a column hides no function."""
 
     def rewrite(match: re.Match[str]) -> str:

@@ -16,7 +16,7 @@ from shortlist._types import Array, Subset
 from shortlist.data.checks import listed
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.encoding import Encoding
-from shortlist.data.factors import Columns, Derivation, Factor, unknown_name
+from shortlist.data.factors import ColumnsByName, Derivation, Factor, unknown_name
 from shortlist.data.rows import Sample, added
 from shortlist.data.table import Table, as_table
 from shortlist.data.terms import Ragged, Space, Terms, as_list, find_columns
@@ -97,7 +97,7 @@ def formula_design(sample: Sample, formula: str, options: Options) -> Design:
     response = None if name is None else Factor(left.expr, left.eval_method.value == "lookup")
     y = sample.y
     if response is not None and name is not None:
-        y = as_table(pd.DataFrame(response.learn(Columns(table, {name: y.series(0)}))))
+        y = as_table(pd.DataFrame(response.learn(ColumnsByName(table, {name: y.series(0)}))))
     products = [term for term in products if term != {name: True}]
     by_name = {":".join(term) for term in products}
     unwanted = [
@@ -113,7 +113,7 @@ def formula_design(sample: Sample, formula: str, options: Options) -> Design:
     factors = {
         text: Factor(text, is_column) for term in products for text, is_column in term.items()
     }
-    columns = Columns(table)
+    columns = ColumnsByName(table)
     values = {text: factor.learn(columns) for text, factor in factors.items()}
     values = {text: own for text, own in values.items() if excluded.isdisjoint(factors[text].reads)}
     if not values:

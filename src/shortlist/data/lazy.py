@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from typing import Any, Self
 
-from shortlist._types import Array, Tick, silent
+from shortlist._types import Array, OnStatus, silent
 from shortlist.data.partitions import Partitions, Piece, partitions_of
 from shortlist.data.rows import Sample, Summary, as_sample
 
@@ -19,26 +19,28 @@ class LazyRows:
     head: Sample
     required: Array | None = None
     """Rows with no target, or a gap in one of these columns, are skipped."""
-    tick: Tick = silent
+    on_status: OnStatus = silent
     _passes: Any = field(default_factory=lambda: count(1))
 
     @classmethod
-    def of(cls, X: Any, roles: dict[str, Any], tick: Tick) -> Self:
+    def of(cls, X: Any, roles: dict[str, Any], on_status: OnStatus) -> Self:
         partitions = partitions_of(X, {role: v for role, v in roles.items() if v is not None})
         for table, given in partitions.pieces():
             if (first := as_sample(table, **given)).n_rows:
-                return cls(partitions, first.view(slice(0, HEAD_ROWS)).compact(), tick=tick)
+                return cls(
+                    partitions, first.view(slice(0, HEAD_ROWS)).compact(), on_status=on_status
+                )
         raise _no_rows_error()
 
     def reduce(
         self, summarise: Callable[[Sample], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
         title = f"pass {next(self._passes)} over the rows"
-        self.tick(title)
+        self.on_status(title)
         result = self.partitions.reduce(
             partial(_summarise, summarise, self.required),
             partial(_merge, merge),
-            lambda status: self.tick(f"{title}, {status}"),
+            lambda status: self.on_status(f"{title}, {status}"),
         )
         if result is None:
             raise _no_rows_error()

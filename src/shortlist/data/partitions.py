@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from shortlist._types import Array, Tick, silent
+from shortlist._types import Array, OnStatus, silent
 from shortlist.data.checks import listed
 from shortlist.kernels.threads import in_order
 
@@ -26,7 +26,7 @@ class Partitions(Protocol):
     def pieces(self) -> Iterator[Piece]:
         """In order, here. Only the first few are asked for."""
 
-    def reduce(self, summarise: Summarise, merge: Merge, tick: Tick) -> Any: ...
+    def reduce(self, summarise: Summarise, merge: Merge, on_status: OnStatus) -> Any: ...
 
 
 def partitions_of(X: Any, roles: dict[str, Any]) -> Partitions:
@@ -77,14 +77,14 @@ class ArrowPartitions:
         for fragment in self.fragments:
             yield from _batches(fragment, self.schema, self.roles, 1000)
 
-    def reduce(self, summarise: Summarise, merge: Merge, tick: Tick) -> Any:
+    def reduce(self, summarise: Summarise, merge: Merge, on_status: OnStatus) -> Any:
         read = partial(_summarise_fragment, self.schema, self.roles, summarise, merge)
         if _has_cluster() and all(hasattr(part, "filesystem") for part in self.fragments):
             return _on_dask(read, self.fragments, merge)
         result = None
         for done, summary in enumerate(in_order(read, self.fragments), 1):
             result = merge(result, summary)
-            tick(f"{done} of {len(self.fragments)} partitions")
+            on_status(f"{done} of {len(self.fragments)} partitions")
         return result
 
 
@@ -112,7 +112,7 @@ class DaskPartitions:
         for part in self.parts:
             yield dask.compute(part)[0]
 
-    def reduce(self, summarise: Summarise, merge: Merge, tick: Tick) -> Any:
+    def reduce(self, summarise: Summarise, merge: Merge, on_status: OnStatus) -> Any:
         try:
             return _on_dask(summarise, self.parts, merge)
         except Exception as error:

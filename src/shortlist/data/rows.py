@@ -9,7 +9,7 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.data.checks import suggestion
-from shortlist.data.table import NUMBER, Rows, Table, as_column, as_table
+from shortlist.data.table import NUMBER, RowIndex, Table, as_column, as_table
 from shortlist.kernels.threads import in_order
 
 Summary = TypeVar("Summary")
@@ -70,7 +70,7 @@ class Sample:
     ) -> Summary:
         return summarise(self)
 
-    def view(self, rows: Rows) -> Self:
+    def view(self, rows: RowIndex) -> Self:
         weights, offset, groups = (
             None if values is None else values[rows]
             for values in (self.weights, self.offset, self.groups)

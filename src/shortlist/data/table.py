@@ -21,7 +21,7 @@ _INFERRED_KINDS = {
     "empty": NUMBER,
 }
 
-Rows = slice | Array
+RowIndex = slice | Array
 
 
 class Table:
@@ -30,7 +30,7 @@ class Table:
     def __init__(self, native: Any, labels: list[Any] | None) -> None:
         self.native = native
         self.labels = labels
-        self.rows: Rows = slice(0, native.shape[0])
+        self.rows: RowIndex = slice(0, native.shape[0])
         self.n_rows, self.n_columns = native.shape
         self._kept: Table | None = None
         self._factors: dict[int, tuple[Array, list[Any]]] = {}
@@ -62,7 +62,7 @@ class Table:
         is_single = np.broadcast_to(self._is_single(), self.n_columns)[columns]
         return np.where(is_single, np.finfo(np.float32).eps, np.finfo(np.float64).eps)
 
-    def view(self, rows: Rows) -> Self:
+    def view(self, rows: RowIndex) -> Self:
         """The given rows of this view: a slice or positions."""
         view = object.__new__(type(self))
         vars(view).update(vars(self), kinds=self.kinds)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from shortlist._types import Array, Columns, Subset
+from shortlist._types import Array, ColumnSpec, Subset
 from shortlist.data.checks import listed, suggestion
 from shortlist.data.table import Table
 
@@ -127,7 +127,7 @@ class Terms:
     def named(self, terms: Iterable[int]) -> list[str]:
         return [self.names[term] for term in terms]
 
-    def find(self, table: Table, wanted: Columns, parameter: str) -> Subset:
+    def find(self, table: Table, wanted: ColumnSpec, parameter: str) -> Subset:
         """The terms that these term names, column names or positions stand for."""
         found = []
         for item in as_list(wanted):
@@ -152,7 +152,7 @@ def as_list(wanted: Any) -> list[Any]:
     return list(wanted) if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
 
 
-def find_columns(table: Table, wanted: Columns, parameter: str) -> Array:
+def find_columns(table: Table, wanted: ColumnSpec, parameter: str) -> Array:
     """Positions of columns given by exact name or by position."""
     items = as_list(wanted)
     if not items:
@@ -186,7 +186,7 @@ def find_columns(table: Table, wanted: Columns, parameter: str) -> Array:
 
 
 def candidate_columns(
-    table: Table, exclude: Columns, groups: Mapping[str, Columns] | None
+    table: Table, exclude: ColumnSpec, groups: Mapping[str, ColumnSpec] | None
 ) -> Array:
     """The columns that `exclude` leaves. It may name a group."""
     groups = _checked(groups)
@@ -201,7 +201,7 @@ def candidate_columns(
 
 
 def build_terms(
-    table: Table, columns: Array, include: Columns, groups: Mapping[str, Columns] | None
+    table: Table, columns: Array, include: ColumnSpec, groups: Mapping[str, ColumnSpec] | None
 ) -> Terms:
     """One term for each group and each other candidate column, in column order."""
     if not len(columns):
@@ -223,13 +223,15 @@ def build_terms(
     return Terms(term_names, sources, Space(len(sources), forced))
 
 
-def _checked(groups: Any) -> Mapping[str, Columns]:
+def _checked(groups: Any) -> Mapping[str, ColumnSpec]:
     if groups is not None and not isinstance(groups, Mapping):
         raise ValueError('feature_groups must be a dict such as {"name": ["a", "b"]}.')
     return groups or {}
 
 
-def _group_members(table: Table, columns: Array, groups: Mapping[str, Columns]) -> dict[str, Array]:
+def _group_members(
+    table: Table, columns: Array, groups: Mapping[str, ColumnSpec]
+) -> dict[str, Array]:
     members = {}
     taken = np.zeros(table.n_columns, dtype=bool)
     for name, wanted in groups.items():

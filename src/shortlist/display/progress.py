@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from shortlist._types import Tick, silent
+from shortlist._types import OnStatus, silent
 
 SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def progress(title: str, verbose: bool | int) -> Iterator[Tick]:
+def progress(title: str, verbose: bool | int) -> Iterator[OnStatus]:
     """Searches cannot know their length, so this shows where they are and for how long.
 
     A terminal or a notebook gets a bar; a log gets a line now and then.
@@ -24,7 +24,7 @@ def progress(title: str, verbose: bool | int) -> Iterator[Tick]:
         yield from _lines(title)
 
 
-def _bar(title: str) -> Iterator[Tick]:
+def _bar(title: str) -> Iterator[OnStatus]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -42,14 +42,14 @@ def _bar(title: str) -> Iterator[Tick]:
         yield lambda status: bar.update(task, status=status)
 
 
-def _lines(title: str) -> Iterator[Tick]:
+def _lines(title: str) -> Iterator[OnStatus]:
     start = last = monotonic()
 
-    def tick(status: str) -> None:
+    def on_status(status: str) -> None:
         nonlocal last
         if monotonic() - last > SECONDS_BETWEEN_LINES:
             last = monotonic()
             print(f"{title}: {status} ({last - start:.0f} s)", file=sys.stderr, flush=True)
 
-    yield tick
+    yield on_status
     print(f"{title}: done in {monotonic() - start:.2f} s", file=sys.stderr, flush=True)

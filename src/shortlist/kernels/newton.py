@@ -4,7 +4,7 @@ X has one row for each variable, and its row 0 is all ones. With q equations, pa
 j * q + a belongs to column j and equation a. Only the Hessian's lower triangle counts.
 
 `accumulate` reads rows and `advance` takes a step. `fit_subsets` alternates them in memory;
-models/newton.py alternates them over row sources.
+solvers/newton.py alternates them over row sources.
 """
 
 import math

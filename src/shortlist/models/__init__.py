@@ -1,1 +1,1 @@
-"""How good is this subset. Models see arrays and term numbers."""
+"""The likelihood of a subset. Models see arrays and term numbers."""

@@ -2,9 +2,9 @@
 
 from shortlist.data.design import Design, all_constant_error
 from shortlist.data.target import Target, one_value_error
-from shortlist.models.compression import compress
 from shortlist.models.least_squares import LeastSquares
 from shortlist.models.protocols import Likelihood
+from shortlist.solvers.compression import compress
 
 FAMILY_TASKS = {
     "auto": "auto",

@@ -10,21 +10,21 @@ from scipy import special
 from shortlist._types import Array, Subset
 from shortlist.data.design import Block, Design
 from shortlist.data.terms import Ragged
-from shortlist.models.basis import Basis
+from shortlist.measures.log_p_values import log_chi2_tail
 from shortlist.models.glm_bounds import Bounds, bounds
 from shortlist.models.least_squares import LeastSquares
-from shortlist.models.newton import (
+from shortlist.models.protocols import Action, Estimates, Trials, after
+from shortlist.solvers.basis import Basis
+from shortlist.solvers.newton import (
     Curvature,
     MixedRows,
     Problem,
-    Rows,
+    StandardRows,
     StreamedRows,
     Sums,
     class_intercepts,
     with_intercepts,
 )
-from shortlist.models.protocols import Action, Estimates, Trials, after
-from shortlist.models.tails import log_chi2_tail
 
 MAX_PARAMETERS = 5000
 # Below this many rows times candidates, exact fits cost less than bounds.
@@ -47,9 +47,9 @@ class Glm:
         self.max_df = linear.max_df * self.n_intercepts
         self.data = data = linear.data
         self._mean, self._unit = data.x_mean, 1 / np.where(linear.varies, data.spread, np.inf)
-        rows: Rows | StreamedRows = StreamedRows(design, self._mean, self._unit)
+        rows: StandardRows | StreamedRows = StreamedRows(design, self._mean, self._unit)
         if design.in_memory:
-            rows = Rows.of(design.dense(), self._mean, self._unit)
+            rows = StandardRows.of(design.dense(), self._mean, self._unit)
         sums, extremes = design.reduce(partial(_totals, design.target.n_classes), _merge_totals)
         self._reach = np.append(1, np.abs(extremes[:, 1:] - self._mean).max(axis=0) * self._unit)
         self._saturated_loss = self._saturated_llf = 0.0
@@ -111,7 +111,7 @@ class Glm:
         return Trials(action, terms, np.where(unchanged, self.deviance, lowest), df, ~unchanged)
 
     def refine(self, trials: Trials, positions: Array) -> None:
-        if self._curvature is None and isinstance(self.problem.rows, Rows):
+        if self._curvature is None and isinstance(self.problem.rows, StandardRows):
             columns = self._columns(self.subset)
             self._curvature = Curvature(columns, self._hessian(columns, self._beta[columns]))
         subsets = [after(self.subset, trials.action, t) for t in trials.terms[positions].tolist()]
@@ -244,7 +244,7 @@ class Glm:
         if self.family != "poisson" or df_residual < 1:
             return 1.0
 
-        def pearson(rows: Rows, span: slice) -> Sums:
+        def pearson(rows: StandardRows, span: slice) -> Sums:
             mean = np.exp(beta[:, 0] @ rows.X[columns, span] + rows.offset[span]) + 1e-300
             return [rows.weights[0, span] @ ((rows.y[span] - mean) ** 2 / mean)]
 

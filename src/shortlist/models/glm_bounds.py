@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from shortlist._types import Array
-from shortlist.models.newton import Problem, Rows, Sums
+from shortlist.solvers.newton import Problem, StandardRows, Sums
 
 WORST_CONDITION = 1e8
 SLACK = 1e-6
@@ -35,7 +35,7 @@ def bounds(problem: Problem, columns: Array, beta: Array, reach: Array) -> Bound
     """At the fit `beta` of one equation. `reach` is each column's largest absolute value."""
     is_poisson = problem.is_poisson
 
-    def measure(rows: Rows, span: slice) -> Sums:
+    def measure(rows: StandardRows, span: slice) -> Sums:
         X, weights = rows.X[:, span], rows.weights[0, span]
         chosen = X[columns]
         linear = beta @ chosen + rows.offset[span]
@@ -56,7 +56,9 @@ def bounds(problem: Problem, columns: Array, beta: Array, reach: Array) -> Bound
     information = squares - np.einsum("ij,ij->j", cross, projection)
     step = score / np.maximum(information, 1e-100)
     change = np.abs(step) * (reach + reach[columns] @ np.abs(projection))
-    if isinstance(rows := problem.rows, Rows) and len(loose := np.flatnonzero(change > LOOSE)):
+    if isinstance(rows := problem.rows, StandardRows) and len(
+        loose := np.flatnonzero(change > LOOSE)
+    ):
         # With few rows the steps are long, and it pays to measure what was only bounded.
         chosen = rows.X[columns]
         for part in np.array_split(loose, 1 + len(loose) * len(rows.y) // 2**16):

@@ -6,11 +6,11 @@ import numpy as np
 
 from shortlist._types import Array, Subset
 from shortlist.data.terms import Ragged
+from shortlist.measures.log_p_values import log_f_tail
 from shortlist.measures.moments import squared_norms
-from shortlist.models.basis import CANCELLED, Basis
-from shortlist.models.compression import Compressed, exact_gradient
 from shortlist.models.protocols import Action, Estimates, Trials
-from shortlist.models.tails import log_f_tail
+from shortlist.solvers.basis import CANCELLED, Basis
+from shortlist.solvers.compression import Compressed, exact_gradient
 
 # Rounding error builds up over updates, so the basis is made anew after this many.
 UPDATES_A_BASIS = 500

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from shortlist._types import Array, Subset
 from shortlist.data.terms import Ragged
-from shortlist.models.compression import Compressed
+from shortlist.solvers.compression import Compressed
 
 Action = Literal["add", "drop"]
 

@@ -1,1 +1,1 @@
-"""Assessment of a selection: one plain result, several renderers."""
+"""Renderers of a plain result: text, page and plots."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.display.summary import Bullets, Grid, PValue, Summary, counted, in_words
-from shortlist.report.files import whole_or_nothing
+from shortlist.files.atomic import whole_or_nothing
 from shortlist.selectors.base import ADVICE
 
 SHAKY_BELOW = 0.6

@@ -12,7 +12,7 @@ from sklearn import model_selection as splitters
 from shortlist._types import Array
 from shortlist.data.checks import check_count
 from shortlist.data.rows import Sample
-from shortlist.models.general import Fold
+from shortlist.learners.refitting import Fold
 from shortlist.resampling.seeds import seeded_splitter
 
 N_HALF_SAMPLES = 50

@@ -12,9 +12,9 @@ from shortlist._types import Array
 from shortlist.data.checks import muted
 from shortlist.data.rows import Sample
 from shortlist.data.target import target_task
-from shortlist.models.estimators import fit_estimator
+from shortlist.learners.estimators import fit_estimator
+from shortlist.learners.tracing import steps_of
 from shortlist.models.families import FAMILY_TASKS
-from shortlist.models.tracing import steps_of
 from shortlist.resampling.seeds import seeded
 
 

@@ -8,13 +8,13 @@ from typing import Protocol
 
 import numpy as np
 
-from shortlist._types import Array, Subset, Tick
+from shortlist._types import Array, OnStatus, Subset
 from shortlist.kernels.subsets import reach
 from shortlist.models.least_squares import LeastSquares
 from shortlist.models.protocols import Likelihood, Trials
 from shortlist.search.leaderboard import Entry, Leaderboard
 from shortlist.search.least_squares_tree import LeastSquaresTree
-from shortlist.search.outline import Outline
+from shortlist.search.subset_problem import SubsetProblem
 
 # With more free terms than this, bounds on what each is worth stand in for exact fits.
 EXACT_RISES = 60
@@ -37,14 +37,18 @@ class Outcome:
 
 
 def best_subsets(
-    model: Likelihood, board: Leaderboard, seeds: list[Subset], time_limit: float, tick: Tick
+    model: Likelihood,
+    board: Leaderboard,
+    seeds: list[Subset],
+    time_limit: float,
+    on_status: OnStatus,
 ) -> Outcome:
     """`seeds` are good subsets to start from."""
-    outline, criterion = Outline(model, board), board.criterion
-    for subset in [outline.forced, *seeds]:
-        outline.evaluate(subset)
-    tree: Tree | None = LeastSquaresTree.of(outline) if isinstance(model, LeastSquares) else None
-    tree = tree or ModelTree(outline)
+    problem, criterion = SubsetProblem(model, board), board.criterion
+    for subset in [problem.forced, *seeds]:
+        problem.evaluate(subset)
+    tree: Tree | None = LeastSquaresTree.of(problem) if isinstance(model, LeastSquares) else None
+    tree = tree or ModelTree(problem)
     deadline = inf
     for count, _ in enumerate(tree.work()):
         # The clock starts after the first pause, which may have had to compile.
@@ -52,14 +56,14 @@ def best_subsets(
         if monotonic() > deadline:
             break
         if count % 16 == 0 and board.entries:
-            tick(f"best so far {criterion.shown(min(board.entries).value):.6g}")
+            on_status(f"best so far {criterion.shown(min(board.entries).value):.6g}")
     bounds = [
         criterion.value(deviance, df + (size - fixed) * model.n_intercepts, size)
         for fixed, df, deviance in tree.open_nodes()
         for size in board.sizes
         if size > fixed
     ]
-    entries = [outline.exact(entry.subset) for entry in board.entries]
+    entries = [problem.exact(entry.subset) for entry in board.entries]
     if not bounds:
         return Outcome(entries, None)
     return Outcome(entries, max(0.0, min(entries).value - min(bounds)))
@@ -81,15 +85,15 @@ class Node:
 class ModelTree:
     """The search of `shortlist.kernels.subsets`, asking a model where that uses algebra."""
 
-    def __init__(self, outline: Outline) -> None:
-        self.outline, self.model = outline, outline.model
-        self.stack = [Node(outline.forced, outline.free, outline.forced_df, self.model.floor)]
+    def __init__(self, problem: SubsetProblem) -> None:
+        self.problem, self.model = problem, problem.model
+        self.stack = [Node(problem.forced, problem.free, problem.forced_df, self.model.floor)]
 
     def open_nodes(self) -> list[tuple[int, int, float]]:
         return [(len(node.fixed), node.df, node.least_deviance) for node in self.stack]
 
     def work(self) -> Iterator[None]:
-        outline = self.outline
+        problem = self.problem
         while self.stack:
             node = self.stack[-1]
             further = self._reach(node)
@@ -117,32 +121,32 @@ class ModelTree:
                 self.stack.append(
                     Node(node.fixed, node.free[rest], node.df, node.least_deviance + rise, merits)
                 )
-                fixed, df = (*node.fixed, term), node.df + outline.least_df[term]
+                fixed, df = (*node.fixed, term), node.df + problem.least_df[term]
                 merits = node.merits[rest] if node.has_rises else None
                 self.stack.append(
                     Node(fixed, node.free[rest], df, node.least_deviance, merits, node.has_rises)
                 )
                 least = node.least_deviance + (0 if merits is None else merits.max(initial=0))
-                if df <= outline.max_df and least <= outline.allowed[len(fixed), df]:
-                    outline.evaluate(fixed)
+                if df <= problem.max_df and least <= problem.allowed[len(fixed), df]:
+                    problem.evaluate(fixed)
             yield
 
     def _reach(self, node: Node) -> int:
-        outline, step, none = self.outline, self.model.n_intercepts, np.zeros(len(node.free))
+        problem, step, none = self.problem, self.model.n_intercepts, np.zeros(len(node.free))
         size = len(node.fixed)
         position = (
             size,
             int(node.df),
-            len(outline.allowed) - 1 - size,
+            len(problem.allowed) - 1 - size,
             node.least_deviance * (1 - 1e-9),
         )
         rises = node.merits if node.has_rises and node.merits is not None else none
         return reach(
-            outline.allowed, *position, rises, none, outline.least_df[node.free] - step, step
+            problem.allowed, *position, rises, none, problem.least_df[node.free] - step, step
         )
 
     def _can_fit_all(self, node: Node) -> bool:
-        width = self.outline.ranks.layout.widths[[*node.fixed, *node.free]].sum()
+        width = self.problem.ranks.layout.widths[[*node.fixed, *node.free]].sum()
         return bool(width < self.model.n_rows - 1 and width * self.model.n_intercepts <= 1000)
 
     def _additions(self, node: Node) -> Trials:
@@ -150,14 +154,14 @@ class ModelTree:
         return self.model.trials("add", node.free)
 
     def _try_each(self, node: Node) -> Iterator[None]:
-        outline, trials = self.outline, self._additions(node)
-        allowed = np.append(outline.allowed[len(node.fixed) + 1], -1)[
-            np.minimum(trials.df, outline.max_df + 1)
+        problem, trials = self.problem, self._additions(node)
+        allowed = np.append(problem.allowed[len(node.fixed) + 1], -1)[
+            np.minimum(trials.df, problem.max_df + 1)
         ]
         hopeful = (trials.df > self.model.df) & (trials.deviance <= allowed)
         yield from self._refined(trials, hopeful)
         for i in np.flatnonzero(hopeful & (trials.deviance <= allowed * (1 + 1e-9))):
-            outline.offer(
+            problem.offer(
                 (*node.fixed, node.free.item(i)), trials.deviance.item(i), trials.df.item(i)
             )
 

@@ -21,7 +21,7 @@ LABELS = {
 LEAST_SQUARES_ONLY = ("adj_r2", "cp")
 
 
-class Judge(Protocol):
+class SubsetCriterion(Protocol):
     """Turns a fit into a value that never falls as the deviance rises."""
 
     def value(self, deviance: float, df: int, size: int) -> float: ...

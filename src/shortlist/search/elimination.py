@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist._types import Array, Tick, silent
+from shortlist._types import Array, OnStatus, silent
 from shortlist.data.terms import Space
 
 Weigher = Callable[[Array, int], Array]
@@ -34,7 +34,7 @@ class Elimination:
 
 
 def eliminate(
-    weigh: Weigher, space: Space, size: int, step: int, tick: Tick = silent
+    weigh: Weigher, space: Space, size: int, step: int, on_status: OnStatus = silent
 ) -> Elimination:
     """Of equally important terms the earlier leaves first, as in scikit-learn."""
     terms, rounds = space.everything, []
@@ -49,5 +49,5 @@ def eliminate(
         stays = np.ones(len(terms), dtype=bool)
         stays[leaving] = False
         terms = terms[stays]
-        tick(f"{len(terms)} left")
+        on_status(f"{len(terms)} left")
     return Elimination(rounds, terms)

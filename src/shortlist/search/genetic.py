@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist._types import Array, Subset, Tick
+from shortlist._types import Array, OnStatus, Subset
 from shortlist.data.terms import Space
 
 CROSSOVERS = ("single", "double", "uniform")
@@ -64,7 +64,7 @@ class Genetic:
         self.most = min(breeding.max_size - len(space.forced), len(self.free))
         self.least = 0 if space.forced else 1
 
-    def run(self, tick: Tick) -> Evolved:
+    def run(self, on_status: OnStatus) -> Evolved:
         breeding, history = self.breeding, []
         largest = max(self.least, min(self.most, breeding.max_initial_size))
         sizes = self.rng.integers(self.least, largest + 1, breeding.population)
@@ -82,7 +82,7 @@ class Genetic:
                 *map(int, (sizes[0], sizes.min(), sizes.max())),
             )
             history.append(Generation(generation, *figures))  # type: ignore[arg-type]
-            tick(f"generation {generation}, best {fitness[0]:.4g}")
+            on_status(f"generation {generation}, best {fitness[0]:.4g}")
             moves = np.abs(np.diff([record.mean_fitness for record in history[-PATIENCE - 1 :]]))
             if len(moves) == PATIENCE and (moves < breeding.tol).all():
                 reason = f"mean fitness moved less than tol for {PATIENCE} generations"

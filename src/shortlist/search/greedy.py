@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist._types import Array, Subset, Tick
+from shortlist._types import Array, OnStatus, Subset
 from shortlist.measures.protocols import Redundancy
 
 TIED = 1e-11
@@ -34,7 +34,7 @@ class Scheme:
 
 
 @dataclass(frozen=True)
-class Pick:
+class GreedyMove:
     term: int
     redundancy: float
     score: float
@@ -47,9 +47,11 @@ class Greedy:
         self.relevance, self.measure, self.scheme = relevance, measure, scheme
         self.totals = np.full(len(relevance), -np.inf if scheme.uses_worst else 0.0)
         self.seen = np.zeros(len(relevance), dtype=np.intp)
-        self.picks: list[Pick] = []
+        self.picks: list[GreedyMove] = []
 
-    def run(self, count: int, forced: Subset, eligible: Array, tick: Tick) -> list[Pick]:
+    def run(
+        self, count: int, forced: Subset, eligible: Array, on_status: OnStatus
+    ) -> list[GreedyMove]:
         """A copy of a chosen term waits until no other relevant term is left."""
         is_open, is_copy = eligible.copy(), np.zeros(len(eligible), dtype=bool)
         is_relevant = self.relevance > TIED * self.relevance.max()
@@ -68,8 +70,10 @@ class Greedy:
                 break
             is_open[term] = False
             redundancy = self.scheme.pooled(self.totals[term], len(self.picks)) if self.picks else 0
-            self.picks.append(Pick(term, float(redundancy), self._scores(np.array([term])).item()))
-            tick(f"{len(self.picks)} of {count} chosen")
+            self.picks.append(
+                GreedyMove(term, float(redundancy), self._scores(np.array([term])).item())
+            )
+            on_status(f"{len(self.picks)} of {count} chosen")
         return self.picks
 
     @property

@@ -11,7 +11,7 @@ from shortlist._types import Array
 from shortlist.kernels import subsets as kernels
 from shortlist.kernels.subsets import BASE, DEPTH, DF, FORWARD, FOUND, INVERSE
 from shortlist.kernels.threads import in_threads, thread_count
-from shortlist.search.outline import Outline
+from shortlist.search.subset_problem import SubsetProblem
 
 MAX_BYTES = 2e9
 # Cross-products lose too many digits below this eigenvalue; the model's own updates do not.
@@ -54,20 +54,20 @@ class Stack:
 
 
 class LeastSquaresTree:
-    def __init__(self, outline: Outline, stacks: list[Stack], margin: float) -> None:
-        self.outline, self.stacks, self.margin = outline, stacks, margin
-        self.total = outline.model.null_deviance
+    def __init__(self, problem: SubsetProblem, stacks: list[Stack], margin: float) -> None:
+        self.problem, self.stacks, self.margin = problem, stacks, margin
+        self.total = problem.model.null_deviance
 
     @classmethod
-    def of(cls, outline: Outline) -> Self | None:
+    def of(cls, problem: SubsetProblem) -> Self | None:
         """None where the problem is too large or too nearly collinear for cross-products."""
-        ranks, width, sides = outline.ranks, outline.width, 1 if outline.is_wide else 2
-        depth = min(outline.board.sizes.stop - len(outline.forced), len(outline.free) + 1)
+        ranks, width, sides = problem.ranks, problem.width, 1 if problem.is_wide else 2
+        depth = min(problem.board.sizes.stop - len(problem.forced), len(problem.free) + 1)
         n_stacks = min(thread_count(), int(MAX_BYTES / (8 * depth * sides * max(width, 1) ** 2)))
         if not width or not n_stacks:
             return None
-        ranks.move_to(outline.forced)
-        columns, total = ranks.layout.gather(outline.free), ranks.null_deviance
+        ranks.move_to(problem.forced)
+        columns, total = ranks.layout.gather(problem.free), ranks.null_deviance
         X = (
             ranks.basis.outside(columns)
             / np.sqrt(np.where(ranks.varies, ranks.data.squares, np.inf))[columns]
@@ -78,16 +78,16 @@ class LeastSquaresTree:
         owners[:], sums[FORWARD] = ranks.layout.owners[columns], ranks.deviance / total
         counts[:] = width, ranks.df, depth - 1, -1
         stacks[0].cursor[DEPTH], margin = 0, 1e-12
-        if not outline.is_wide:
+        if not problem.is_wide:
             values, axes = np.linalg.eigh(matrices[FORWARD])
-            if (least := values[outline.n_aliased]) < LEAST_EIGENVALUE:
+            if (least := values[problem.n_aliased]) < LEAST_EIGENVALUE:
                 return None
             # Aliased directions get a small length, which balances its bias against rounding.
-            values[: outline.n_aliased] = sqrt(1e-15 * least)
-            margin = 1e-14 / values[0] + values[0] / least * bool(outline.n_aliased)
+            values[: problem.n_aliased] = sqrt(1e-15 * least)
+            margin = 1e-14 / values[0] + values[0] / least * bool(problem.n_aliased)
             matrices[INVERSE] = inverse = axes / values @ axes.T
             along = vectors[FORWARD] @ axes
-            along[: outline.n_aliased] = 0
+            along[: problem.n_aliased] = 0
             vectors[INVERSE], sums[INVERSE] = (
                 axes @ (along / values),
                 sums[FORWARD] - along**2 @ (1 / values),
@@ -96,10 +96,10 @@ class LeastSquaresTree:
             roots = np.sqrt(np.diag(inverse))
             largest = np.linalg.eigvalsh(inverse / roots / roots[:, None])[-1]
             vectors[kernels.WEIGHTS] = 1 / (largest * roots**2)
-        return cls(outline, stacks, margin)
+        return cls(problem, stacks, margin)
 
     def open_nodes(self) -> list[tuple[int, int, float]]:
-        floor, n_forced = self.outline.model.floor, len(self.outline.forced)
+        floor, n_forced = self.problem.model.floor, len(self.problem.forced)
         return [
             (
                 n_forced + depth,
@@ -127,10 +127,10 @@ class LeastSquaresTree:
             yield
 
     def _run(self, stacks: list[Stack], budget: float) -> None:
-        outline = self.outline
-        allowed = outline.allowed[len(outline.forced) :]
+        problem = self.problem
+        allowed = problem.allowed[len(problem.forced) :]
         allowed = np.where(allowed < 0, -1.0, np.minimum(allowed / self.total, 2) + self.margin)
-        setting = (outline.ranks.layout.widths, outline.least_df, allowed)
+        setting = (problem.ranks.layout.widths, problem.least_df, allowed)
         in_threads(
             lambda s: kernels.explore(*s.frames, s.cursor, *setting, s.found, s.deviances, budget),
             stacks,
@@ -139,19 +139,19 @@ class LeastSquaresTree:
             self._collect(stack)
 
     def _collect(self, stack: Stack) -> None:
-        outline, count = self.outline, stack.cursor[FOUND]
+        problem, count = self.problem, stack.cursor[FOUND]
         deviances = stack.deviances[:count]
         for i in deviances.argsort().tolist():
             df, size, first, second, *fixed = stack.found[i].tolist()
-            subset = (*outline.forced, *fixed[:size], first, *[second] * (second >= 0))
+            subset = (*problem.forced, *fixed[:size], first, *[second] * (second >= 0))
             deviance = deviances.item(i) * self.total
             # A close fit has few digits left, and wide data may hide nearly collinear columns.
             if deviances[i] < 1e-4 or (
-                outline.is_wide and outline.board.place(subset, deviance, df)
+                problem.is_wide and problem.board.place(subset, deviance, df)
             ):
-                outline.evaluate(subset)
+                problem.evaluate(subset)
             else:
-                outline.offer(subset, deviance, df)
+                problem.offer(subset, deviance, df)
         if count > len(stack.found):
             room = 4 * len(stack.found)
             stack.found, stack.deviances = (

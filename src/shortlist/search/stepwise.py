@@ -6,10 +6,10 @@ from math import exp, inf, log, nan
 
 import numpy as np
 
-from shortlist._types import Array, Subset, Tick, silent
+from shortlist._types import Array, OnStatus, Subset, silent
 from shortlist.data.terms import Space
 from shortlist.models.protocols import Action, Likelihood, Model, Trials, after
-from shortlist.search.criteria import Judge, is_below
+from shortlist.search.criteria import SubsetCriterion, is_below
 
 Fit = tuple[float, int]
 """Deviance and degrees of freedom."""
@@ -42,11 +42,11 @@ class Walk:
 
     model: Model
     space: Space
-    judge: Judge
+    criterion: SubsetCriterion
     start: Subset
     max_size: int
     log_p: Test | None = None
-    tick: Tick = silent
+    on_status: OnStatus = silent
     moves: list[Move] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -62,7 +62,7 @@ class Walk:
 
     @property
     def value(self) -> float:
-        return self.judge.value(*self.fit, self.size)
+        return self.criterion.value(*self.fit, self.size)
 
     def best(
         self, action: Action, below: float = inf, cost: Cost | None = None
@@ -79,7 +79,7 @@ class Walk:
             return None
         trials = model.trials(action, terms)
         size = self.size + (1 if action == "add" else -1)
-        cost = cost or (lambda deviance, df: self.judge.value(deviance, df, size))
+        cost = cost or (lambda deviance, df: self.criterion.value(deviance, df, size))
         dfs = set(trials.df.tolist())
         if action == "drop" and model.df in dfs:
             return -inf, int(terms[trials.df == model.df][-1])
@@ -94,8 +94,10 @@ class Walk:
         smaller, larger = (before, self.fit) if action == "add" else (self.fit, before)
         testable = smaller[1] < larger[1] <= self.model.max_df
         p_value = exp(self.log_p(smaller, larger)) if self.log_p and testable else nan
-        self.moves.append(Move(action, term, p_value, self.judge.reported(*self.fit, self.size)))
-        self.tick(f"step {len(self.moves)}, {self.size} chosen")
+        self.moves.append(
+            Move(action, term, p_value, self.criterion.reported(*self.fit, self.size))
+        )
+        self.on_status(f"step {len(self.moves)}, {self.size} chosen")
 
     def path(self, reason: str, may_add: bool = False) -> Path:
         """The result. Where terms could enter, a limit that was hit is the truer reason."""
@@ -137,7 +139,7 @@ def by_p_value(walk: Walk, model: Likelihood, direction: str, enter: float, leav
     return walk.path("further moves would repeat an earlier model")
 
 
-def by_judge(walk: Walk, direction: str, label: str) -> Path:
+def by_criterion(walk: Walk, direction: str, label: str) -> Path:
     """Take the single best add or drop for as long as it improves on the current subset."""
     actions: tuple[Action, ...] = ("drop", "add")
     actions = {"forward": actions[1:], "backward": actions[:1]}.get(direction, actions)

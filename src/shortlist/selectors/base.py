@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from shortlist._types import Array, Subset, Tick
+from shortlist._types import Array, OnStatus, Subset
 from shortlist.data.checks import check_count, warn
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.lazy import LazyRows
@@ -91,11 +91,11 @@ class Selector(SelectorMixin, BaseEstimator):
         """The part of the summary that is particular to the method."""
         raise NotImplementedError
 
-    def _read(self, X: Any, y: Any, tick: Tick, **by_row: Any) -> RowSource:
+    def _read(self, X: Any, y: Any, on_status: OnStatus, **by_row: Any) -> RowSource:
         """Check the input and note its columns. Rows of weight 0 do not come back."""
         if not is_lazy(X):
             return self._read_in_memory(X, y, **by_row)
-        source = LazyRows.of(X, roles := self._roles(no_rows(X), y, by_row), tick)
+        source = LazyRows.of(X, roles := self._roles(no_rows(X), y, by_row), on_status)
         self._note_columns(source.head.table, roles)
         return source
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf, log
 from typing import Any, Self
 
-from shortlist._types import Columns, Subset, Tick
+from shortlist._types import ColumnSpec, OnStatus, Subset
 from shortlist.data.checks import check_choice, check_count, check_number, warn
 from shortlist.data.design import Design
 from shortlist.display.progress import progress
@@ -13,7 +13,7 @@ from shortlist.display.summary import Grid
 from shortlist.models.protocols import Likelihood, after
 from shortlist.search.criteria import LABELS, Criterion
 from shortlist.search.leaderboard import Leaderboard
-from shortlist.search.stepwise import Path, Walk, by_judge, to_size
+from shortlist.search.stepwise import Path, Walk, by_criterion, to_size
 from shortlist.selectors.base import capped
 from shortlist.selectors.model_based import ModelSelector, has_many_columns
 
@@ -78,10 +78,10 @@ class BestSubsetSelector(ModelSelector):
         time_limit: float | None = 60,
         family: str = "auto",
         formula: str | None = None,
-        include: Columns = None,
-        exclude: Columns = None,
-        feature_groups: Mapping[str, Columns] | None = None,
-        categorical: Columns = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
+        categorical: ColumnSpec = None,
         missing: str = "raise",
         positive_class: Any = None,
         verbose: bool = False,
@@ -112,17 +112,17 @@ class BestSubsetSelector(ModelSelector):
         check_count("max_features", self.max_features, 0, optional=True)
         check_count("n_best", self.n_best, 1)
         check_number("time_limit", self.time_limit, 0, inf, optional=True)
-        with progress("Best subset", self.verbose) as tick:
-            source = self._read(X, y, tick, sample_weight=sample_weight, offset=offset)
+        with progress("Best subset", self.verbose) as on_status:
+            source = self._read(X, y, on_status, sample_weight=sample_weight, offset=offset)
             design, table = self._design(source), source.head.table
             model, terms = self._build_model(design), design.terms
             criterion = Criterion(
                 self.criterion_, model, terms.space, self._full_variance(model, len(terms))
             )
-            sizes, seeds = self._sizes_and_seeds(design, criterion, tick)
+            sizes, seeds = self._sizes_and_seeds(design, criterion, on_status)
             board = Leaderboard(criterion, sizes, self.n_best, self.all_sizes)
             time_limit = inf if self.time_limit is None else self.time_limit
-            outcome = best_subsets(model, board, seeds, time_limit, tick)
+            outcome = best_subsets(model, board, seeds, time_limit, on_status)
             best = min(outcome.entries)
             self._store_model(table, design, model, best.subset)
         self.subsets_ = [
@@ -149,7 +149,7 @@ class BestSubsetSelector(ModelSelector):
         return model.deviance / (model.n_rows - 1 - model.df)
 
     def _sizes_and_seeds(
-        self, design: Design, criterion: Criterion, tick: Tick
+        self, design: Design, criterion: Criterion, on_status: OnStatus
     ) -> tuple[range, list[Subset]]:
         """The sizes to search, and the subsets on stepwise's way as the first incumbents."""
         terms, model, space = design.terms, criterion.model, design.terms.space
@@ -165,9 +165,9 @@ class BestSubsetSelector(ModelSelector):
             stepwise_most = len(terms) if self.criterion_ == "ebic" else most
 
         def walk(limit: int) -> Walk:
-            return Walk(model, space, criterion, space.forced, limit, tick=tick)
+            return Walk(model, space, criterion, space.forced, limit, on_status=on_status)
 
-        stepwise = by_judge(walk(stepwise_most), "both", "")
+        stepwise = by_criterion(walk(stepwise_most), "both", "")
         most, seeds = max(most, len(stepwise.subset)), [stepwise.subset]
         if self.all_sizes or len(stepwise.subset) < least:
             forward = to_size(walk(most), "forward", most if self.all_sizes else least, False)

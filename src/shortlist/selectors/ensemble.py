@@ -9,19 +9,19 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
-from shortlist._types import Array, Columns
+from shortlist._types import Array, ColumnSpec
 from shortlist.data.checks import check_choice, check_count, warn
 from shortlist.data.rows import Sample
 from shortlist.data.table import as_table
 from shortlist.data.terms import Terms, as_list, build_terms, candidate_columns
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, counted
+from shortlist.kernels.workers import Workers
+from shortlist.learners.tracing import steps_of
 from shortlist.measures.stability import false_selection_bound, stability
-from shortlist.models.tracing import steps_of
-from shortlist.models.workers import Workers
 from shortlist.resampling.folds import each_split
 from shortlist.resampling.members import check_can_be_refitted, fit_on_rows, settled, task_of
-from shortlist.resampling.opinions import opinion
+from shortlist.resampling.rankings import support_and_ranks
 from shortlist.resampling.seeds import as_seed
 from shortlist.selectors.base import Selector, requested_size
 from shortlist.selectors.stepwise import StepwiseSelector
@@ -94,9 +94,9 @@ class EnsembleFS(Selector):
         *,
         n_jobs: int | None = None,
         random_state: Any = 0,
-        include: Columns = None,
-        exclude: Columns = None,
-        feature_groups: Mapping[str, Columns] | None = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
         verbose: bool = False,
     ) -> None:
         self.selector = selector
@@ -124,11 +124,11 @@ class EnsembleFS(Selector):
             for j, t in enumerate(templates)
         )
         results = []
-        with progress("Ensemble", self.verbose) as tick:
+        with progress("Ensemble", self.verbose) as on_status:
             workers = Workers((sample, np.sort(terms.sources.values)), self.n_jobs)
             for result in workers.stream(_fit_member, tasks):
                 results.append(result)
-                tick(counted(len(results), "member"))
+                on_status(counted(len(results), "member"))
         members, supports, ranks, are_halves = zip(*results, strict=True)
         self.selectors_, self.member_supports_, self.member_ranks_ = (
             list(members),
@@ -267,6 +267,6 @@ def _fit_member(
         np.zeros(n_columns, dtype=bool),
         np.full(n_columns, (len(columns) + 1 + n_columns) / 2),
     )
-    support[columns], ranks[columns] = opinion(member, len(columns))
+    support[columns], ranks[columns] = support_and_ranks(member, len(columns))
     is_half = abs(2 * len(train) - sample.n_rows) <= 1 and np.bincount(train).max() == 1
     return member, support, ranks, bool(is_half)

@@ -15,7 +15,7 @@ from shortlist.data.rows import Sample, finite_column
 from shortlist.data.table import Table, as_table
 from shortlist.data.target import Target
 from shortlist.display.summary import Grid, PValue
-from shortlist.models.links import class_chances
+from shortlist.families.links import class_chances
 from shortlist.models.protocols import Estimates
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from shortlist._types import Columns
+from shortlist._types import ColumnSpec
 from shortlist.data.checks import check_choice, check_count, check_number
 from shortlist.data.target import event_position
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, counted
-from shortlist.models.cross_validated import SubsetScorer
-from shortlist.models.scoring import CLASS_METRICS, Scoring, class_metric, scoring_rule
+from shortlist.learners.cross_validated import SubsetScorer
+from shortlist.learners.scoring import CLASS_METRICS, Scoring, class_metric, scoring_rule
 from shortlist.resampling.seeds import as_seed
 from shortlist.search.genetic import CROSSOVERS, Breeding, Genetic
 from shortlist.selectors.base import capped
@@ -89,10 +89,10 @@ class AGA(Wrapper):
         n_jobs: int | None = None,
         random_state: Any = 0,
         task: str = "auto",
-        include: Columns = None,
-        exclude: Columns = None,
-        feature_groups: Mapping[str, Columns] | None = None,
-        categorical: Columns = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
+        categorical: ColumnSpec = None,
         missing: str = "raise",
         positive_class: Any = None,
         verbose: bool = False,
@@ -128,9 +128,9 @@ class AGA(Wrapper):
         check_count("max_generations", self.max_generations, 0)
         check_number("tol", self.tol, 0, np.inf)
         check_count("max_features", self.max_features, 1, optional=True)
-        with progress("Genetic", self.verbose) as tick:
+        with progress("Genetic", self.verbose) as on_status:
             learner = self._learner(
-                self._read(X, y, tick, sample_weight=sample_weight, groups=groups), tick
+                self._read(X, y, on_status, sample_weight=sample_weight, groups=groups), on_status
             )
             terms, sample, scorer = learner.terms, learner.refitter.sample, SubsetScorer(learner)
             limit = (
@@ -142,7 +142,7 @@ class AGA(Wrapper):
             sizes = (limit, sample.n_rows // ROWS_A_TERM)
             breeding = Breeding(self.m, *rates, self.max_generations, self.tol, *sizes)
             result = Genetic(scorer.scores, terms.space, breeding, as_seed(self.random_state)).run(
-                tick
+                on_status
             )
         self.history_, self.stop_reason_ = result.history, result.stop_reason
         self.score_, self.scoring_ = result.history[-1].best_fitness, learner.scoring.name

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from shortlist._types import Array, Columns
+from shortlist._types import Array, ColumnSpec
 from shortlist.data.checks import check_choice, check_count, warn
 from shortlist.data.design import TASKS, Design, all_constant_error
 from shortlist.data.encoding import Encoding
@@ -93,10 +93,10 @@ class mRMR(Selector):
         *,
         task: str = "auto",
         mi_estimator: str = "bins",
-        include: Columns = None,
-        exclude: Columns = None,
-        feature_groups: Mapping[str, Columns] | None = None,
-        categorical: Columns = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
+        categorical: ColumnSpec = None,
         missing: str = "raise",
         random_state: Any = 0,
         verbose: bool = False,
@@ -123,8 +123,8 @@ class mRMR(Selector):
             raise ValueError(
                 "mi_estimator='knn' is for MID and MIQ. Set score_func to one of them."
             )
-        with progress("mRMR", self.verbose) as tick:
-            design = self._design(self._read(X, y, tick, sample_weight=sample_weight))
+        with progress("mRMR", self.verbose) as on_status:
+            design = self._design(self._read(X, y, on_status, sample_weight=sample_weight))
             terms, table = design.terms, design.source.head.table
             count = capped(self.k, terms, "k")
             relevance, varies, measure = self._measures(design)
@@ -133,7 +133,7 @@ class mRMR(Selector):
             search = Greedy(relevance, measure, VARIANTS[self.score_func][2])
             if isinstance(measure, Correlations):
                 measure.expect(search.prospects)
-            picks = search.run(count, terms.space.forced, varies, tick)
+            picks = search.run(count, terms.space.forced, varies, on_status)
         if len(picks) < count == self.k:
             warn(f"k={self.k}, but only {len(picks)} candidates vary. They are all kept.")
         self.relevance_ = np.zeros(table.n_columns)

@@ -12,21 +12,21 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from shortlist._types import Array, Columns
+from shortlist._types import Array, ColumnSpec
 from shortlist.data.checks import check_number
 from shortlist.data.table import needs_memory_error
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
-from shortlist.models.builtin import BuiltinModel
-from shortlist.models.cross_validated import Learner
-from shortlist.models.estimators import score_estimator
-from shortlist.models.penalised import Unsolved
-from shortlist.models.scoring import scoring_rule
-from shortlist.models.weighing import FastWeigher, GeneralWeigher, final_estimator
+from shortlist.learners.builtin import BuiltinModel
+from shortlist.learners.cross_validated import Learner
+from shortlist.learners.estimators import score_estimator
+from shortlist.learners.importances import FastWeigher, GeneralWeigher, final_estimator
+from shortlist.learners.scoring import scoring_rule
 from shortlist.resampling.seeds import as_seed
 from shortlist.search.elimination import Elimination, eliminate
 from shortlist.selectors.base import requested_size
 from shortlist.selectors.wrapper import Wrapper
+from shortlist.solvers.penalised import Unsolved
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,10 @@ class RFE(Wrapper):
         importance_getter: Any = "auto",
         random_state: Any = 0,
         task: str = "auto",
-        include: Columns = None,
-        exclude: Columns = None,
-        feature_groups: Mapping[str, Columns] | None = None,
-        categorical: Columns = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
+        categorical: ColumnSpec = None,
         missing: str = "raise",
         verbose: int = 0,
     ) -> None:
@@ -133,9 +133,9 @@ class RFE(Wrapper):
     ) -> Self:
         """Eliminate down to the final size. Other keywords go to the estimator's `fit`."""
         check_number("step", self.step, 1e-12, np.inf)
-        with progress(type(self).__name__, self.verbose) as tick:
-            source = self._read(X, y, tick, sample_weight=sample_weight, groups=groups)
-            learner = self._learner(source, tick, **fit_params)
+        with progress(type(self).__name__, self.verbose) as on_status:
+            source = self._read(X, y, on_status, sample_weight=sample_weight, groups=groups)
+            learner = self._learner(source, on_status, **fit_params)
             terms = learner.terms
             step = int(max(1, self.step * len(terms)) if self.step < 1 else self.step)
             path = self._eliminate(learner, self._final_size(learner, step), step)
@@ -193,13 +193,17 @@ class RFE(Wrapper):
         space, general = learner.terms.space, self._general_weigher(learner)
         with suppress(Unsolved):
             path = eliminate(
-                self._fast_weigher(learner, len(learner.folds)), space, size, step, learner.tick
+                self._fast_weigher(learner, len(learner.folds)),
+                space,
+                size,
+                step,
+                learner.on_status,
             )
             self.estimator_ = final_estimator(learner, path.kept)
             return path
         if learner.fast and not learner.fast.design.in_memory:
             raise needs_memory_error(f"importance_getter={self.importance_getter!r}")
-        path = eliminate(general, space, size, step, learner.tick)
+        path = eliminate(general, space, size, step, learner.on_status)
         self.estimator_ = learner.refitter.fit(learner.columns(path.kept))
         return path
 

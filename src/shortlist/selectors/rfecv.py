@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._types import Columns
+from shortlist._types import ColumnSpec
 from shortlist.data.checks import check_count
 from shortlist.data.terms import Space
 from shortlist.display.summary import Grid
-from shortlist.models.cross_validated import Learner
-from shortlist.models.general import Fold, Refitter
-from shortlist.models.penalised import Unsolved
-from shortlist.models.weighing import FastWeigher, GeneralWeigher
+from shortlist.learners.cross_validated import Learner
+from shortlist.learners.importances import FastWeigher, GeneralWeigher
+from shortlist.learners.refitting import Fold, Refitter
 from shortlist.search.elimination import Elimination, eliminate
 from shortlist.selectors.base import capped
 from shortlist.selectors.rfe import RFE
 from shortlist.selectors.wrapper import SCORE_CAVEAT
+from shortlist.solvers.penalised import Unsolved
 
 Scored = tuple[Elimination, list[float]]
 
@@ -70,10 +70,10 @@ class RFECV(RFE):
         importance_getter: Any = "auto",
         random_state: Any = 0,
         task: str = "auto",
-        include: Columns = None,
-        exclude: Columns = None,
-        feature_groups: Mapping[str, Columns] | None = None,
-        categorical: Columns = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
+        categorical: ColumnSpec = None,
         missing: str = "raise",
         verbose: int = 0,
     ) -> None:
@@ -129,14 +129,14 @@ class RFECV(RFE):
         with suppress(Unsolved):
             for position in range(len(learner.folds) if learner.scoring.batch else 0):
                 results.append(_scored(self._fast_weigher(learner, position), space, size, step))
-                learner.tick(f"fold {position + 1} of {len(learner.folds)}")
+                learner.on_status(f"fold {position + 1} of {len(learner.folds)}")
         weigher = self._general_weigher(learner)
         task = partial(
             _general_fold, (weigher.sources, weigher.getter, weigher.seed), space, size, step
         )
         for result in learner.workers.map(task, learner.folds[len(results) :]):
             results.append(result)
-            learner.tick(f"fold {len(results)} of {len(learner.folds)}")
+            learner.on_status(f"fold {len(results)} of {len(learner.folds)}")
         return results
 
     def _explanation(self) -> list[str | Grid]:

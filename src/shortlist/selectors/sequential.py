@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from math import inf
 from typing import Any, Self
 
-from shortlist._types import Columns
+from shortlist._types import ColumnSpec
 from shortlist.data.checks import check_choice, check_number
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
-from shortlist.models.cross_validated import SubsetScorer
+from shortlist.learners.cross_validated import SubsetScorer
 from shortlist.search.criteria import Score
-from shortlist.search.stepwise import Walk, by_judge, to_size
+from shortlist.search.stepwise import Walk, by_criterion, to_size
 from shortlist.selectors.base import requested_size
 from shortlist.selectors.stepwise import named_steps, path_tiers
 from shortlist.selectors.wrapper import SCORE_CAVEAT, Wrapper
@@ -72,10 +72,10 @@ class SequentialSelector(Wrapper):
         n_jobs: int | None = None,
         random_state: Any = 0,
         task: str = "auto",
-        include: Columns = None,
-        exclude: Columns = None,
-        feature_groups: Mapping[str, Columns] | None = None,
-        categorical: Columns = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
+        categorical: ColumnSpec = None,
         missing: str = "raise",
         verbose: bool = False,
     ) -> None:
@@ -100,9 +100,9 @@ class SequentialSelector(Wrapper):
         """Run the search. Weights reach both the estimator and the score."""
         check_choice("direction", self.direction, ("forward", "backward"))
         check_number("tol", self.tol, 0, inf, optional=True)
-        with progress("Sequential", self.verbose) as tick:
+        with progress("Sequential", self.verbose) as on_status:
             learner = self._learner(
-                self._read(X, y, tick, sample_weight=sample_weight, groups=groups), tick
+                self._read(X, y, on_status, sample_weight=sample_weight, groups=groups), on_status
             )
             terms, space, scorer = learner.terms, learner.terms.space, SubsetScorer(learner)
             start = (
@@ -110,10 +110,15 @@ class SequentialSelector(Wrapper):
             )
             is_auto = self.n_features_to_select == "auto"
             walk = Walk(
-                scorer, space, Score(self._least_gain() * is_auto), start, space.size, tick=tick
+                scorer,
+                space,
+                Score(self._least_gain() * is_auto),
+                start,
+                space.size,
+                on_status=on_status,
             )
             if is_auto:
-                path = by_judge(walk, "both" if self.floating else self.direction, "the score")
+                path = by_criterion(walk, "both" if self.floating else self.direction, "the score")
             else:
                 size = requested_size(self.n_features_to_select, terms, "n_features_to_select")
                 path = to_size(walk, self.direction, size, self.floating)

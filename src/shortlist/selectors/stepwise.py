@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from shortlist._types import Columns, Subset
+from shortlist._types import ColumnSpec, Subset
 from shortlist.data.checks import check_choice, check_count, check_number
 from shortlist.data.design import Design
 from shortlist.data.table import Table
@@ -13,7 +13,7 @@ from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, PValue, printable
 from shortlist.models.protocols import Likelihood
 from shortlist.search.criteria import LABELS, Criterion
-from shortlist.search.stepwise import Path, Walk, by_judge, by_p_value
+from shortlist.search.stepwise import Path, Walk, by_criterion, by_p_value
 from shortlist.selectors.base import capped
 from shortlist.selectors.model_based import ModelSelector, has_many_columns
 
@@ -80,14 +80,14 @@ class StepwiseSelector(ModelSelector):
         criterion: str = "auto",
         threshold_in: float | None = None,
         threshold_out: float | None = None,
-        start: Columns = None,
+        start: ColumnSpec = None,
         max_features: int | None = None,
         family: str = "auto",
         formula: str | None = None,
-        include: Columns = None,
-        exclude: Columns = None,
-        feature_groups: Mapping[str, Columns] | None = None,
-        categorical: Columns = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
+        categorical: ColumnSpec = None,
         missing: str = "raise",
         positive_class: Any = None,
         verbose: bool = False,
@@ -116,28 +116,28 @@ class StepwiseSelector(ModelSelector):
         )
         check_count("max_features", self.max_features, 0, optional=True)
         thresholds = self._thresholds()
-        with progress("Stepwise", self.verbose) as tick:
-            source = self._read(X, y, tick, sample_weight=sample_weight, offset=offset)
+        with progress("Stepwise", self.verbose) as on_status:
+            source = self._read(X, y, on_status, sample_weight=sample_weight, offset=offset)
             design, table = self._design(source), source.head.table
             terms = design.terms
             limit = len(terms) if self.max_features is None else self.max_features
             limit = capped(limit, terms, "max_features")
             model = self._build_model(design)
-            judge = Criterion(self._score_name, model, terms.space)
+            criterion = Criterion(self._score_name, model, terms.space)
             walk = Walk(
                 model,
                 terms.space,
-                judge,
+                criterion,
                 self._start(table, design, model),
                 limit,
                 model.log_p,
-                tick,
+                on_status,
             )
             self._check_start(walk, model)
             if self.criterion_ == "pvalue":
                 path = by_p_value(walk, model, self.direction, *thresholds)
             else:
-                path = by_judge(walk, self.direction, LABELS[self.criterion_])
+                path = by_criterion(walk, self.direction, LABELS[self.criterion_])
             self._store_model(table, design, model, path.subset)
         self.steps_, self.stop_reason_ = named_steps(path, terms), path.stop_reason
         self._store(table, terms, path.subset, path_tiers(path))

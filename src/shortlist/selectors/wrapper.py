@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Tags, get_tags
 
-from shortlist._types import Tick
+from shortlist._types import OnStatus
 from shortlist.data.checks import check_choice
 from shortlist.data.design import (
     TASKS,
@@ -19,17 +19,17 @@ from shortlist.data.rows import RowSource, Sample
 from shortlist.data.table import NUMBER, needs_memory_error
 from shortlist.data.target import one_value_error
 from shortlist.data.terms import Terms, build_terms, candidate_columns
-from shortlist.models.builtin import BuiltinModel, in_scikit_learns_terms, sparse_builtin
-from shortlist.models.cross_validated import Learner
-from shortlist.models.fast import FastFits
-from shortlist.models.general import Fold, Refitter
-from shortlist.models.objectives import Objective, builtin_objective, recognise
-from shortlist.models.penalised import Unsolved
-from shortlist.models.scoring import Scoring, scoring_rule
-from shortlist.models.workers import Workers
+from shortlist.kernels.workers import Workers
+from shortlist.learners.builtin import BuiltinModel, in_scikit_learns_terms, sparse_builtin
+from shortlist.learners.cross_validated import Learner
+from shortlist.learners.linear import FastFits
+from shortlist.learners.refitting import Fold, Refitter
+from shortlist.learners.scoring import Scoring, scoring_rule
 from shortlist.resampling.folds import make_folds
 from shortlist.resampling.seeds import as_seed, seeded
 from shortlist.selectors.base import ADVICE, Selector
+from shortlist.solvers.objectives import Objective, builtin_objective, recognise
+from shortlist.solvers.penalised import Unsolved
 
 SCORE_CAVEAT = (
     "The search saw the folds that it is scored on, so its scores look better than they should."
@@ -72,7 +72,7 @@ class Wrapper(Selector):
     def _settled(self, sample: Sample) -> Self:
         return super()._settled(sample) if self._estimator is None else clone(self)
 
-    def _learner(self, source: RowSource, tick: Tick, **fit_params: Any) -> Learner:
+    def _learner(self, source: RowSource, on_status: OnStatus, **fit_params: Any) -> Learner:
         check_choice("task", self.task, TASKS)
         seed = as_seed(self.random_state)
         design: Design | None
@@ -103,7 +103,7 @@ class Wrapper(Selector):
         workers = Workers(
             Refitter(estimator, sample, scoring.scorer, fit_params), getattr(self, "n_jobs", 1)
         )
-        return Learner(workers, terms, folds, scoring, fast, tick)
+        return Learner(workers, terms, folds, scoring, fast, on_status)
 
     def _builtin(self, source: RowSource) -> tuple[Any, Design, Objective | None]:
         design = in_scikit_learns_terms(self._design(source))

@@ -1,0 +1,1 @@
+"""Repeat a selection on parts of the rows, to learn how far to trust it."""

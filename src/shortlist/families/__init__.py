@@ -1,0 +1,1 @@
+"""What kind of target there is, one file each."""

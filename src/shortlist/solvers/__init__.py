@@ -1,0 +1,1 @@
+"""Factorisations, ridge and Newton's method."""
