@@ -21,7 +21,7 @@ from shortlist.learners.builtin import BuiltinModel, sparse_builtin
 from shortlist.learners.refitting import Fold, Refitter
 from shortlist.learners.scoring import Scoring, scoring_rule
 from shortlist.learners.tracing import steps_of
-from shortlist.models.families import build_model, resolve_family
+from shortlist.models.families import build_model
 from shortlist.resampling.members import check_can_be_refitted, fit_on_rows, settled, task_of
 from shortlist.resampling.rankings import support_and_ranks
 from shortlist.resampling.seeds import seeded
@@ -172,9 +172,7 @@ class Study:
             return p_values
         part = _only(design, terms, rows)
         try:
-            model = build_model(
-                part, resolve_family(getattr(_bare(self.template), "family", "auto"), design.target)
-            )
+            model = build_model(part, getattr(_bare(self.template), "family", "auto"))
         except ValueError:
             # The target or every chosen column is constant in this half.
             return p_values
@@ -184,7 +182,7 @@ class Study:
             return p_values
         trials = model.trials("drop", np.arange(len(terms)))
         if trials.is_bound is not None and trials.is_bound.any():
-            model.refine(trials, np.flatnonzero(trials.is_bound))
+            trials = model.refined(trials, np.flatnonzero(trials.is_bound))
         needs = design.terms.space.requires
         for i, reduced in enumerate(zip(trials.deviance.tolist(), trials.df.tolist(), strict=True)):
             # A main effect is tested together with its interactions.

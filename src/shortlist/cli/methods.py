@@ -4,7 +4,7 @@ from typing import Any
 
 import shortlist
 from shortlist.cli.job import Job
-from shortlist.models.families import FAMILY_TASKS
+from shortlist.families import task_of_family
 from shortlist.resampling.folds import Shuffled
 
 # For each method: its class, and the parameter that each of its own options sets.
@@ -77,7 +77,7 @@ def build_selector(
     selector = getattr(shortlist, name)()
     common = job.shared | {
         "family": family,
-        "task": FAMILY_TASKS[family],
+        "task": task_of_family(family),
         "random_state": seed,
         "n_jobs": jobs,
     }

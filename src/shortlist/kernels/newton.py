@@ -5,6 +5,11 @@ j * q + a belongs to column j and equation a. Only the Hessian's lower triangle 
 
 `accumulate` reads rows and `advance` takes a step. `fit_subsets` alternates them in memory;
 solvers/newton.py alternates them over row sources.
+
+A small Newton decrement proves convergence only if the step moves no row's predictor far. A row
+that is running off to a certain outcome can hide the others: it has next to no loss, but an
+extreme value gives it nearly all of the curvature. So an outcome whose weighted chance is under
+`floor` counts as impossible. Any row that is left, and would move far, shows in the decrement.
 """
 
 import math
@@ -20,9 +25,14 @@ MEMORY = 12
 MAX_EVALUATIONS = 200
 TOLERANCE = 1e-14
 ALIASED_PIVOT = 1e-11
+FLOOR_IN_TOLERANCES = 10
+UNLIKELY = 0.01
+"""However light a row is, a chance above this is never taken for 0."""
+STALE_CURVATURE = 100
+"""An old Hessian proves nothing once a column's curvature has fallen by this factor."""
 
 # Slots of a fit's `state`. KNOWN counts the leading columns whose Hessian need not be computed.
-LOSS, DECREMENT, EVALUATIONS, PAIRS, KNOWN, STATUS = range(6)
+LOSS, DECREMENT, EVALUATIONS, PAIRS, KNOWN, FLOOR, STATUS, N_SLOTS = range(8)
 RUNNING, CONVERGED, FAILED = range(3)
 # Rows of a fit's `vectors`.
 TRIAL, ACCEPTED, GRADIENT, STEP, SHIFTS = range(5)
@@ -75,22 +85,30 @@ def _set_multiple(target: Array, factor: float, source: Array, length: int) -> N
 
 
 @inner
-def _link(is_poisson: bool, y: Array, w: Array, means: Array, scratch: Array) -> float:
+def _kept(chance: float, weight: float, floor: float, happened: bool) -> float:
+    return chance if happened | (chance > UNLIKELY) | (weight * chance > floor) else 0.0
+
+
+@inner
+def _link(
+    is_poisson: bool, y: Array, w: Array, floor: float, means: Array, scratch: Array
+) -> float:
     """Turn linear predictors into means, in place, and return the loss."""
     loss, first = 0.0, means[0]
     if is_poisson:
         for i in range(len(y)):
             mean = _exp(first[i])
             loss += w[i] * (mean - y[i] * first[i])
-            first[i] = mean
+            first[i] = _kept(mean, w[i], floor, y[i] > 0)
     elif len(means) == 1:
         for i in range(len(y)):
             t = first[i]
-            small = _exp(-abs(t))
-            loss += w[i] * (max(t if y[i] == 0 else -t, 0.0) + _log1p(small))
+            small, miss = _exp(-abs(t)), max(t if y[i] == 0 else -t, 0.0)
+            loss += w[i] * (miss + _log1p(small))
+            small = _kept(small, w[i], floor, miss > 0)
             first[i] = (1.0 if t > 0 else small) / (1 + small)
     else:
-        top, total = scratch[0], scratch[1]
+        top, total, kept = scratch[0], scratch[1], scratch[2]
         for i in range(len(y)):
             top[i] = 0.0
         for a in range(len(means)):
@@ -98,18 +116,30 @@ def _link(is_poisson: bool, y: Array, w: Array, means: Array, scratch: Array) ->
                 top[i] = max(top[i], means[a, i])
         for i in range(len(y)):
             total[i] = _exp(-top[i])
-            loss += w[i] * top[i]
+            kept[i] = _kept(total[i], w[i], floor, y[i] == 0)
+            loss += w[i] * top[i] * (y[i] == 0)
         for a in range(len(means)):
             for i in range(len(y)):
-                loss -= w[i] * means[a, i] * (y[i] == a + 1)
-                means[a, i] = _exp(means[a, i] - top[i])
-                total[i] += means[a, i]
+                loss += w[i] * (top[i] - means[a, i]) * (y[i] == a + 1)
+                odds = _exp(means[a, i] - top[i])
+                means[a, i] = _kept(odds, w[i], floor, y[i] == a + 1)
+                total[i] += odds
+                kept[i] += means[a, i]
         for i in range(len(y)):
             loss += w[i] * math.log(total[i])
         for a in range(len(means)):
             for i in range(len(y)):
-                means[a, i] /= total[i]
+                means[a, i] /= kept[i]
     return loss
+
+
+@inner
+def _slope_and_curvature(x: Array, errors: Array, variances: Array) -> tuple[float, float]:
+    slope = curvature = 0.0
+    for i in range(len(x)):
+        slope += errors[i] * x[i]
+        curvature += variances[i] * x[i] * x[i]
+    return slope, curvature
 
 
 @inner
@@ -158,16 +188,17 @@ def _add_curvature(
 @kernel
 def accumulate(
     X: Array, y: Array, w: Array, offset: Array, is_poisson: bool, first_row: int, last_row: int,
-    columns: Array, beta: Array, known: int, gradient: Array, hessian: Array,
+    columns: Array, beta: Array, known: int, floor: float,
+    gradient: Array, diagonal: Array, hessian: Array,
 ) -> float:  # fmt: skip
-    """The loss of these rows. Sets the gradient, and the Hessian's rows past `known` columns."""
+    """The loss of these rows. Sets the gradient, the diagonal and the Hessian past `known`."""
     q = len(beta) // len(columns)
-    means, scratch = np.empty((q, BLOCK)), np.empty((2, BLOCK))
+    means, scratch = np.empty((q, BLOCK)), np.empty((3, BLOCK))
     for i in range(len(beta)):
-        gradient[i] = 0.0
+        gradient[i] = diagonal[i] = 0.0
         for j in range(len(beta) if i >= known * q else 0):
             hessian[i, j] = 0.0
-    loss = 0.0
+    loss, share = 0.0, 0.0 if is_poisson else 1.0
     for start in range(first_row, last_row, BLOCK):
         stop = min(start + BLOCK, last_row)
         n, ys, ws = stop - start, y[start:stop], w[start:stop]
@@ -175,18 +206,20 @@ def accumulate(
             _set_multiple(means[a], 1.0, offset[start:stop], n)
             for j in range(len(columns)):
                 _add_multiple(means[a], beta[j * q + a], X[columns[j], start:stop], n)
-        loss += _link(is_poisson, ys, ws, means, scratch)
-        v = scratch[0, :n]
+        loss += _link(is_poisson, ys, ws, floor, means, scratch)
+        v, errors = scratch[0, :n], scratch[2, :n]
         for a in range(q):
             mean = means[a]
             for i in range(n):
-                v[i] = ws[i] * (mean[i] - (ys[i] if is_poisson else 1.0 * (ys[i] == a + 1)))
+                errors[i] = ws[i] * (mean[i] - (ys[i] if is_poisson else 1.0 * (ys[i] == a + 1)))
+                v[i] = ws[i] * mean[i] * (1 - share * mean[i])
             for j in range(len(columns)):
-                gradient[j * q + a] += _dot(v, X[columns[j], start:stop], n)
-            for b in range(a + 1 if known < len(columns) else 0):
-                other, share = means[b], 0.0 if is_poisson else 1.0
-                for i in range(n):
-                    v[i] = ws[i] * mean[i] * ((a == b) - share * other[i])
+                slope, curvature = _slope_and_curvature(X[columns[j], start:stop], errors, v)
+                gradient[j * q + a] += slope
+                diagonal[j * q + a] += curvature
+            for b in range(a if known < len(columns) else -1, -1, -1):
+                for i in range(n if b < a else 0):
+                    v[i] = -ws[i] * mean[i] * means[b, i]
                 _add_curvature(X, columns, known, start, v, a, b, hessian, scratch[1])
     return loss
 
@@ -219,10 +252,10 @@ def _factorise(hessian: Array, factor: Array) -> None:
 
 
 @inner
-def _direction(factor: Array, vectors: Array, pairs: int) -> float:
+def _direction(hessian: Array, factor: Array, vectors: Array, pairs: int) -> bool:
     """The Newton step under the factor and the secant pairs since, by BFGS's two loops.
 
-    Returns the largest slope along a direction that the factor has given up.
+    Returns whether there is a slope along a direction that the factor has given up.
     """
     step, d = vectors[STEP], len(factor)
     amounts = np.empty(MEMORY)
@@ -230,11 +263,12 @@ def _direction(factor: Array, vectors: Array, pairs: int) -> float:
     for m in range(pairs - 1, -1, -1):
         amounts[m] = _dot(vectors[SHIFTS + m], step, d)
         _add_multiple(step, -amounts[m], vectors[CHANGES + m], d)
-    ignored = 0.0
+    is_stuck = False
     for i in range(d):
         slope = step[i] - _dot(factor[i], step, i)
         step[i] = slope * factor[i, i]
-        ignored = max(ignored, abs(slope) * (factor[i, i] == 0))
+        if factor[i, i] == 0:
+            is_stuck |= slope**2 > ALIASED_PIVOT**2 * hessian[0, 0] * hessian[i, i]
     for i in range(d - 1, -1, -1):
         step[i] *= factor[i, i]
         _add_multiple(step, -step[i], factor[i], i)
@@ -242,7 +276,7 @@ def _direction(factor: Array, vectors: Array, pairs: int) -> float:
         _add_multiple(
             step, amounts[m] - _dot(vectors[CHANGES + m], step, d), vectors[SHIFTS + m], d
         )
-    return ignored
+    return is_stuck
 
 
 @inner
@@ -262,7 +296,7 @@ def _remember(vectors: Array, gradient: Array, pairs: int) -> int:
 
 @kernel
 def advance(
-    loss: float, gradient: Array, hessian: Array, factor: Array, penalty: Array,
+    loss: float, gradient: Array, diagonal: Array, hessian: Array, factor: Array, penalty: Array,
     intercepts: Array, vectors: Array, state: Array, reuses_hessian: bool,
 ) -> None:  # fmt: skip
     """Take in what `accumulate` found at the trial point, and set the next one.
@@ -293,7 +327,7 @@ def advance(
         state[PAIRS] = _remember(vectors, gradient, int(state[PAIRS]))
     _set_multiple(vectors[ACCEPTED], 1.0, trial, d)
     _set_multiple(vectors[GRADIENT], 1.0, gradient, d)
-    ignored = _direction(factor, vectors, int(state[PAIRS]))
+    is_stuck = _direction(hessian, factor, vectors, int(state[PAIRS]))
     _add_multiple(trial, 1.0, vectors[STEP], d)
     decrement = -_dot(gradient, vectors[STEP], d)
     # The more a Hessian costs, the slower the progress that is put up with.
@@ -301,8 +335,19 @@ def advance(
     if reuses_hessian and is_quick and state[PAIRS] < MEMORY:
         state[KNOWN] = len(penalty)
     state[LOSS], state[DECREMENT] = loss, decrement
+    state[FLOOR] = max(state[FLOOR], FLOOR_IN_TOLERANCES * TOLERANCE * abs(loss))
     if decrement < TOLERANCE * (1 + abs(loss)):
-        state[STATUS] = FAILED if ignored > ALIASED_PIVOT * hessian[0, 0] else CONVERGED
+        is_stale = known > 0 and is_stuck
+        for i in range(known * len(intercepts)):
+            is_stale |= hessian[i, i] > STALE_CURVATURE * (
+                diagonal[i] + penalty[i // len(intercepts)]
+            )
+        if is_stale:
+            # The step is not to be trusted either.
+            _set_multiple(trial, 1.0, vectors[ACCEPTED], d)
+            state[KNOWN] = 0
+        else:
+            state[STATUS] = FAILED if is_stuck else CONVERGED
 
 
 @kernel
@@ -325,6 +370,7 @@ def begin(
             hessian[i, j] = warm_hessian[max(row, column), min(row, column)]
     state[LOSS], state[DECREMENT], state[EVALUATIONS] = null_loss, np.inf, 0
     state[KNOWN], state[STATUS] = known, RUNNING
+    state[FLOOR] = FLOOR_IN_TOLERANCES * TOLERANCE * (1 + abs(null_loss))
 
 
 @kernel
@@ -338,13 +384,14 @@ def fit_subsets(
 
     betas[0] holds the starting values on entry.
     """
-    q, state = intercepts.shape[1], np.empty(6)
+    q, state = intercepts.shape[1], np.empty(N_SLOTS)
     for subset in range(first, last):
         columns = all_columns[starts[subset] : starts[subset + 1]]
         d, at = len(columns) * q, starts[subset] * q
         hessian = last_hessian if subset == len(losses) - 1 else np.empty((d, d))
         factor, vectors = np.empty((d, d)), np.empty((N_VECTORS, d))
         gradient, penalty, trial = np.empty(d), np.empty(len(columns)), vectors[TRIAL]
+        diagonal = np.empty(d)
         _set_multiple(trial, 1.0, betas[0, at:], d)
         for fold in range(len(weights)):
             for j in range(len(columns)):
@@ -355,18 +402,11 @@ def fit_subsets(
             while state[STATUS] == RUNNING:
                 loss = accumulate(
                     X, y, weights[fold], offset, is_poisson, np.int64(0), len(y),
-                    columns, trial, int(state[KNOWN]), gradient, hessian,
+                    columns, trial, int(state[KNOWN]), state[FLOOR], gradient, diagonal, hessian,
                 )  # fmt: skip
                 advance(
-                    loss,
-                    gradient,
-                    hessian,
-                    factor,
-                    penalty,
-                    intercepts[fold],
-                    vectors,
-                    state,
-                    d > 4,
-                )
+                    loss, gradient, diagonal, hessian, factor, penalty, intercepts[fold],
+                    vectors, state, d > 4,
+                )  # fmt: skip
             _set_multiple(betas[fold, at:], 1.0, trial, d)
             losses[subset, fold], converged[subset, fold] = state[LOSS], state[STATUS] == CONVERGED

@@ -62,8 +62,9 @@ class SubsetScorer:
             action, terms, -scores, np.full(len(terms), self.df + (1 if action == "add" else -1))
         )
 
-    def refine(self, trials: Trials, positions: Array) -> None:
+    def refined(self, trials: Trials, positions: Array) -> Trials:
         """Every trial is exact already."""
+        return trials
 
     def scores(self, subsets: Sequence[Subset]) -> Array:
         keys = [tuple(sorted(subset)) for subset in subsets]

@@ -7,7 +7,7 @@ from scipy import special
 UNDERFLOW = 1e-300
 
 
-def log_f_tail(ratio: float, df_tested: int, df_residual: int) -> float:
+def log_f_tail(ratio: float, df_tested: float, df_residual: float) -> float:
     """The partial F test, from the larger model's RSS as a share of the smaller one's."""
     x, a, b = min(ratio, 1.0), df_residual / 2, df_tested / 2
     if (p := special.betainc(a, b, x)) > UNDERFLOW:
@@ -19,7 +19,7 @@ def log_f_tail(ratio: float, df_tested: int, df_residual: int) -> float:
     return leading - log1p(-x * (a + b) / (a + 1))
 
 
-def log_chi2_tail(statistic: float, df: int) -> float:
+def log_chi2_tail(statistic: float, df: float) -> float:
     x, a = max(statistic, 0.0) / 2, df / 2
     if (p := special.gammaincc(a, x)) > UNDERFLOW:
         return log(p)

@@ -2,17 +2,17 @@
 
 Any fitted means that satisfy a model's score equations bound its deviance from below, by
 convex duality. One linear step from the current means gives such means, so long as it changes
-no mean by more than its own size. With m the largest relative change, twice the divergence
-between the two sets of means is at most (1 + m/3 + 2m²/3) times their chi-squared distance.
+no mean by more than its own size. The family says by how much the divergence between the two sets
+of means can then exceed their chi-squared distance.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from shortlist._types import Array
-from shortlist.solvers.newton import Problem, StandardRows, Sums
+from shortlist.solvers.newton import Problem
+from shortlist.solvers.rows import StandardRows, Sums
 
 WORST_CONDITION = 1e8
 SLACK = 1e-6
@@ -27,21 +27,19 @@ class Bounds:
     least_loss: Array
 
 
-def _divergence_factor(change: Array) -> Array:
-    return 1 + np.minimum(change, 1) * (1 + 2 * np.minimum(change, 1)) / 3
-
-
 def bounds(problem: Problem, columns: Array, beta: Array, reach: Array) -> Bounds:
     """At the fit `beta` of one equation. `reach` is each column's largest absolute value."""
-    is_poisson = problem.is_poisson
+    family, divergence_factor = problem.family, problem.family.divergence_factor
+    assert divergence_factor is not None
 
     def measure(rows: StandardRows, span: slice) -> Sums:
         X, weights = rows.X[:, span], rows.weights[0, span]
         chosen = X[columns]
-        linear = beta @ chosen + rows.offset[span]
-        mean = np.exp(linear) if is_poisson else expit(linear)
-        variance = weights * mean * (1 if is_poisson else 1 - mean)
-        products = np.vstack([chosen * variance, weights * (rows.y[span] - mean)]) @ X.T
+        slopes, curvatures = family.derivatives(
+            rows.y[span], beta[None] @ chosen + rows.offset[span]
+        )
+        variance = weights * curvatures[0, 0]
+        products = np.vstack([chosen * variance, -weights * slopes]) @ X.T
         return products, np.einsum("ij,ij,j->i", X, X, variance)
 
     products, squares = problem.rows.total(measure)
@@ -65,12 +63,12 @@ def bounds(problem: Problem, columns: Array, beta: Array, reach: Array) -> Bound
             own = rows.X[part] - projection[:, part].T @ chosen
             change[part] = np.abs(step[part]) * np.abs(own, out=own).max(axis=1)
     valid = (change < 1) & (information > squares * SLACK)
-    most_gain[valid] = (score * step * _divergence_factor(change))[valid] + SLACK
+    most_gain[valid] = (score * step * divergence_factor(change))[valid] + SLACK
 
     step = beta / np.diag(inverse)
     change = np.abs(step) * (reach[columns] @ np.abs(inverse))
     share = 1 / (1 + change)
     least_loss[columns] = (
-        beta * step * share * (2 - share * _divergence_factor(share * change)) * (1 - SLACK)
+        beta * step * share * (2 - share * divergence_factor(share * change)) * (1 - SLACK)
     )
     return Bounds(most_gain, least_loss)

@@ -1,11 +1,12 @@
 """Least squares with an intercept: every neighbouring subset from one factorisation."""
 
-from math import log, pi
-
 import numpy as np
 
 from shortlist._types import Array, Subset
+from shortlist.data.target import Target
 from shortlist.data.terms import Ragged
+from shortlist.families import Family, Totals
+from shortlist.families.gaussian import Gaussian
 from shortlist.measures.log_p_values import log_f_tail
 from shortlist.measures.moments import squared_norms
 from shortlist.models.protocols import Action, Estimates, Trials
@@ -21,10 +22,11 @@ WORTH_REFINING = 1e4
 class LeastSquares:
     """Minimises the weighted residual sum of squares, which is its deviance."""
 
-    n_intercepts = 1
+    n_unconverged = 0
 
-    def __init__(self, data: Compressed, layout: Ragged) -> None:
-        self.data, self.layout = data, layout
+    def __init__(self, data: Compressed, layout: Ragged, family: Family | None = None) -> None:
+        self.data, self.layout, self.family = data, layout, family or Gaussian(Target("y"))
+        self.totals = Totals(data.n_rows, data.weight, data.log_weights, np.empty(0))
         self.n_rows = data.n_rows
         self.max_df = data.n_rows - 2
         self.null_deviance = float(data.y @ data.y)
@@ -71,16 +73,9 @@ class LeastSquares:
             deviance, df = self.basis.rss + losses, self.df - df
         return Trials(action, terms, np.maximum(deviance, self.floor), df)
 
-    def refine(self, trials: Trials, positions: Array) -> None:
+    def refined(self, trials: Trials, positions: Array) -> Trials:
         """Every trial is exact already."""
-
-    def log_likelihood(self, deviance: float) -> float:
-        n = self.n_rows
-        return (self.data.log_weights - n * (log(2 * pi * deviance / n) + 1)) / 2
-
-    def deviance_at(self, log_likelihood: Array) -> Array:
-        exponent = (self.data.log_weights - 2 * log_likelihood) / self.n_rows - 1
-        return np.exp(np.minimum(exponent, 600)) * self.n_rows / (2 * pi)
+        return trials
 
     def log_p(self, smaller: tuple[float, int], larger: tuple[float, int]) -> float:
         df_residual = self.n_rows - 1 - larger[1]
@@ -116,11 +111,8 @@ class LeastSquares:
         unscaled[0, 0] += 1 / data.weight
         covariance = np.full((len(kept), len(kept)), np.nan)
         covariance[np.ix_(kept, kept)] = scale * unscaled
-        null = self.null_deviance
-        likelihoods = self.log_likelihood(self.deviance), self.log_likelihood(null)
-        return Estimates(
-            "gaussian", params, covariance, self.df, self.n_rows, rss, null, *likelihoods, scale
-        )
+        figures = (self.df, self.totals, rss, self.null_deviance, scale)
+        return Estimates(self.family, params, covariance, *figures, least_deviance=self.floor)
 
     def _rebuild(self) -> None:
         self.basis.reset(self.layout.gather(self.subset).tolist())

@@ -1,10 +1,12 @@
 """What a search may ask of a model."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol, Self
 
 from shortlist._types import Array, Subset
 from shortlist.data.terms import Ragged
+from shortlist.families import Family, Totals
 from shortlist.solvers.compression import Compressed
 
 Action = Literal["add", "drop"]
@@ -23,25 +25,31 @@ class Trials:
     df: Array
     is_bound: Array | None = None
 
+    def with_exact(self, positions: Array, deviances: Sequence[float]) -> Self:
+        assert self.is_bound is not None
+        deviance, is_bound = self.deviance.copy(), self.is_bound.copy()
+        deviance[positions], is_bound[positions] = deviances, False
+        return replace(self, deviance=deviance, is_bound=is_bound)
+
 
 @dataclass(frozen=True)
 class Estimates:
     """One fitted model. Row 0 of `params` is the intercept; aliased columns hold NaN."""
 
-    family: str
+    family: Family
     params: Array
     """Encoded columns by equations: one equation, or one for each class but the first."""
     covariance: Array
     """Of `params`, flattened."""
     df: int
-    n_rows: int
+    totals: Totals
     deviance: float
     null_deviance: float
-    llf: float
-    llnull: float
     scale: float = 1.0
     separating: Subset = ()
     """Rows of `params` that grow without bound."""
+    least_deviance: float = 0.0
+    """What the likelihood takes an exact fit's deviance for."""
 
 
 class Model(Protocol):
@@ -69,25 +77,23 @@ class Model(Protocol):
 
     def trials(self, action: Action, terms: Array) -> Trials: ...
 
-    def refine(self, trials: Trials, positions: Array) -> None:
-        """Put the exact deviance of these trials in place of their bounds."""
+    def refined(self, trials: Trials, positions: Array) -> Trials:
+        """With the exact deviance of these trials in place of their bounds."""
 
 
 class Likelihood(Model, Protocol):
     """A model whose deviance never rises when a term is added."""
 
+    family: Family
+    totals: Totals
     n_rows: int
+    n_unconverged: int
+    """Fits whose gradient never vanished, so that their deviance may be too high."""
     null_deviance: float
-    n_intercepts: int
     floor: float
     """The deviance of an exact fit."""
     data: Compressed
     layout: Ragged
-
-    def deviance_at(self, log_likelihood: Array) -> Array:
-        """The inverse of `log_likelihood`."""
-
-    def log_likelihood(self, deviance: float) -> float: ...
 
     def log_p(self, smaller: tuple[float, int], larger: tuple[float, int]) -> float:
         """The test between two nested fits, each given as (deviance, df)."""

@@ -12,9 +12,9 @@ from shortlist._types import Array
 from shortlist.data.checks import muted
 from shortlist.data.rows import Sample
 from shortlist.data.target import target_task
+from shortlist.families import task_of_family
 from shortlist.learners.estimators import fit_estimator
 from shortlist.learners.tracing import steps_of
-from shortlist.models.families import FAMILY_TASKS
 from shortlist.resampling.seeds import seeded
 
 
@@ -61,7 +61,7 @@ def task_of(selector: Any, sample: Sample) -> str:
             step,
         )
         family = getattr(step, "family", "auto")
-        stated = (FAMILY_TASKS.get(family, "regression"), getattr(step, "task", "auto"))
+        stated = (task_of_family(family), getattr(step, "task", "auto"))
         if is_classifier(inner) or "classification" in stated:
             return "classification"
         if is_regressor(inner) or "regression" in stated:

@@ -1,6 +1,6 @@
 """Exact best subsets of any model whose deviance never rises when a term is added."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from math import inf
 from time import monotonic
@@ -58,7 +58,7 @@ def best_subsets(
         if count % 16 == 0 and board.entries:
             on_status(f"best so far {criterion.shown(min(board.entries).value):.6g}")
     bounds = [
-        criterion.value(deviance, df + (size - fixed) * model.n_intercepts, size)
+        criterion.value(deviance, df + (size - fixed) * model.family.n_equations, size)
         for fixed, df, deviance in tree.open_nodes()
         for size in board.sizes
         if size > fixed
@@ -101,7 +101,7 @@ class ModelTree:
                 self.model.move_to((*node.fixed, *node.free.tolist()))
                 trials = self.model.trials("drop", node.free)
                 if len(node.free) <= EXACT_RISES:
-                    yield from self._refined(trials, np.ones(len(node.free), dtype=bool))
+                    trials = yield from self._refined(trials, np.ones(len(node.free), dtype=bool))
                 deviance = self.model.deviance
                 node = replace(
                     node, least_deviance=deviance, merits=trials.deviance - deviance, has_rises=True
@@ -132,7 +132,7 @@ class ModelTree:
             yield
 
     def _reach(self, node: Node) -> int:
-        problem, step, none = self.problem, self.model.n_intercepts, np.zeros(len(node.free))
+        problem, step, none = self.problem, self.model.family.n_equations, np.zeros(len(node.free))
         size = len(node.fixed)
         position = (
             size,
@@ -147,7 +147,7 @@ class ModelTree:
 
     def _can_fit_all(self, node: Node) -> bool:
         width = self.problem.ranks.layout.widths[[*node.fixed, *node.free]].sum()
-        return bool(width < self.model.n_rows - 1 and width * self.model.n_intercepts <= 1000)
+        return bool(width < self.model.n_rows - 1 and width * self.model.family.n_equations <= 1000)
 
     def _additions(self, node: Node) -> Trials:
         self.model.move_to(node.fixed)
@@ -159,19 +159,20 @@ class ModelTree:
             np.minimum(trials.df, problem.max_df + 1)
         ]
         hopeful = (trials.df > self.model.df) & (trials.deviance <= allowed)
-        yield from self._refined(trials, hopeful)
+        trials = yield from self._refined(trials, hopeful)
         for i in np.flatnonzero(hopeful & (trials.deviance <= allowed * (1 + 1e-9))):
             problem.offer(
                 (*node.fixed, node.free.item(i)), trials.deviance.item(i), trials.df.item(i)
             )
 
-    def _refined(self, trials: Trials, wanted: Array) -> Iterator[None]:
+    def _refined(self, trials: Trials, wanted: Array) -> Generator[None, None, Trials]:
         if trials.is_bound is None:
-            return
+            return trials
         positions, size = (
             np.flatnonzero(wanted & trials.is_bound),
             max(2, ROWS_A_PAUSE // self.model.n_rows),
         )
         for start in range(0, len(positions), size):
-            self.model.refine(trials, positions[start : start + size])
+            trials = self.model.refined(trials, positions[start : start + size])
             yield
+        return trials

@@ -55,24 +55,23 @@ class Criterion:
 
     def value(self, deviance: float, df: int, size: int) -> float:
         model, n = self.model, self.model.n_rows
-        n_params = df + model.n_intercepts
+        n_params = df + model.family.n_intercepts
         if self.name == "adj_r2":
             return deviance / max(n - n_params, 1e-9) / (model.null_deviance / (n - 1)) - 1
         if self.name == "cp":
             return deviance / self.full_variance - n + 2 * n_params
-        return (
-            -2 * model.log_likelihood(deviance) + self._price * n_params + self.size_penalty(size)
-        )
+        log_likelihood = model.family.log_likelihood(deviance, model.totals)
+        return -2 * log_likelihood + self._price * n_params + self.size_penalty(size)
 
     def deviance_at(self, value: Array, df: Array) -> Array:
         """The inverse of `value`, with no size penalty."""
         model, n = self.model, self.model.n_rows
-        n_params = df + model.n_intercepts
+        n_params = df + model.family.n_intercepts
         if self.name == "adj_r2":
             return (value + 1) * np.maximum(n - n_params, 1e-9) * model.null_deviance / (n - 1)
         if self.name == "cp":
             return (value + n - 2 * n_params) * self.full_variance
-        return model.deviance_at((self._price * n_params - value) / 2)
+        return model.family.deviance_at((self._price * n_params - value) / 2, model.totals)
 
     @property
     def _price(self) -> float:

@@ -198,8 +198,7 @@ def _cheapest(
         pending = np.concatenate([group[trials.is_bound[group]] for group in groups])
         bounds = trials.deviance[pending]
         chosen = np.sort(pending[(bounds <= np.sort(bounds)[:batch][-1]) | (pending == winner)])
-        model.refine(trials, chosen)
-        trials.is_bound[chosen] = False
+        trials = model.refined(trials, chosen)
         batch *= 4
     return None
 

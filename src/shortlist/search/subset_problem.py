@@ -14,7 +14,7 @@ class SubsetProblem:
     def __init__(self, model: Likelihood, board: Leaderboard) -> None:
         self.model, self.board, self.space = model, board, board.criterion.space
         self.ranks = ranks = LeastSquares(model.data, model.layout)
-        self.forced, step, widths = self.space.forced, model.n_intercepts, model.layout.widths
+        self.forced, step, widths = self.space.forced, model.family.n_equations, model.layout.widths
         ranks.move_to(self.forced)
         self.forced_df = ranks.df * step
         others = np.delete(np.arange(self.space.size), list(self.forced))

@@ -130,7 +130,10 @@ class BestSubsetSelector(ModelSelector):
             for entry in outcome.entries
         ]
         self.optimal_, self.gap_ = outcome.gap is None, outcome.gap or 0.0
-        if not self.optimal_:
+        self._timed_out = not self.optimal_
+        if model.n_unconverged:
+            self.optimal_, self.gap_ = False, inf
+        if self._timed_out:
             warn(self._proof() + " Raise time_limit=, or lower max_features=.")
         self._store(table, terms, best.subset, [best.subset])
         return self
@@ -180,6 +183,8 @@ class BestSubsetSelector(ModelSelector):
     def _proof(self) -> str:
         if self.optimal_:
             return "The result is proven to be the best."
+        if not self._timed_out:
+            return "The result is not proven, since some fits did not converge."
         return (
             f"The time limit of {self.time_limit:.3g} s ended the search before a proof: an unseen "
             f"subset might be better by up to {self.gap_:.3g} in {LABELS[self.criterion_]}."

@@ -15,7 +15,7 @@ from shortlist.data.rows import Sample, finite_column
 from shortlist.data.table import Table, as_table
 from shortlist.data.target import Target
 from shortlist.display.summary import Grid, PValue
-from shortlist.families.links import class_chances
+from shortlist.families import Family
 from shortlist.models.protocols import Estimates
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class FittedModel:
 
     @property
     def family(self) -> str:
-        return self.estimates.family
+        return self._family.name
 
     @property
     def classes(self) -> list[Any] | None:
@@ -80,7 +80,7 @@ class FittedModel:
 
     @property
     def nobs(self) -> int:
-        return self.estimates.n_rows
+        return int(self.estimates.totals.n_rows)
 
     @property
     def df_model(self) -> int:
@@ -102,11 +102,11 @@ class FittedModel:
 
     @property
     def llf(self) -> float:
-        return self.estimates.llf
+        return self._log_likelihood(self.deviance)
 
     @property
     def llnull(self) -> float:
-        return self.estimates.llnull
+        return self._log_likelihood(self.estimates.null_deviance)
 
     @property
     def aic(self) -> float:
@@ -140,15 +140,16 @@ class FittedModel:
 
         X has the training columns. A row with a gap that training did not fill gives NaN.
         """
+        return self._family.predictions(self.linear_predictor(X, offset))
+
+    def linear_predictor(self, X: Any, offset: Any = None) -> Array:
+        """Equations by rows."""
         params = np.nan_to_num(self.estimates.params)
         linear = params[0] + self.encode(X) @ params[1:]
         self._check_offset(offset)
         if offset is not None:
             linear += finite_column(as_table(X), offset, "offset")[:, None]
-        if self.family == "multinomial":
-            return class_chances(linear)
-        inverse_link = {"binomial": special.expit, "poisson": np.exp}.get(self.family, np.asarray)
-        return inverse_link(linear[:, 0])
+        return linear.T
 
     def aligned(self, X: Any) -> Table:
         """X with the training columns in the training order."""
@@ -179,17 +180,17 @@ class FittedModel:
 
     def fitted_and_residuals(self, sample: Sample) -> tuple[Array, Array]:
         """Residuals are Pearson's outside least squares. Rows with gaps are left out."""
-        if self.family == "multinomial":
-            raise ValueError("A multinomial model has no single residual for a row.")
+        if self._family.has_column_for_each_class:
+            raise ValueError(f"A {self.family} model has no single residual for a row.")
         fitted = self.predict(sample.table, sample.offset)
-        variance = {"binomial": fitted * (1 - fitted), "poisson": fitted}.get(self.family, 1.0)
+        variance = self._family.variance(fitted)
         residuals = (self.response(sample) - fitted) / np.sqrt(np.maximum(variance, 1e-12))
         return fitted[np.isfinite(residuals)], residuals[np.isfinite(residuals)]
 
     @property
     def coefficient_labels(self) -> list[str]:
         """`names`, for each class in turn if the family is multinomial."""
-        if self.family != "multinomial":
+        if not self._family.has_column_for_each_class:
             return self.names
         return [
             f"{level_label(c)}: {name}" for c in (self.classes or [])[1:] for name in self.names
@@ -205,11 +206,10 @@ class FittedModel:
             "": self.coefficient_labels,
             "coef": estimate,
             "std err": _by_class_and_name(self.bse),
-            "t" if self.family == "gaussian" else "z": _by_class_and_name(self.tvalues),
+            "t" if self._family.has_t_tests else "z": _by_class_and_name(self.tvalues),
             "p-value": map(PValue, _by_class_and_name(self.pvalues)),
         }
-        if self.family != "gaussian":
-            ratio = "rate ratio" if self.family == "poisson" else "odds ratio"
+        if ratio := self._family.ratio_name:
             with np.errstate(over="ignore"):
                 columns[ratio], limits = np.exp(estimate), np.exp(limits)
         columns |= {"2.5%": limits[0], "97.5%": limits[1]}
@@ -217,7 +217,7 @@ class FittedModel:
 
     def fit_grid(self) -> Grid:
         figures: dict[str, float] = {"rows": self.nobs}
-        if self.family == "gaussian":
+        if self._family.is_least_squares:
             figures |= {"R²": self.rsquared, "adjusted R²": self.rsquared_adj, "F": self.fvalue}
         else:
             figures |= {"deviance": self.deviance, "share explained": self.rsquared}
@@ -225,32 +225,32 @@ class FittedModel:
         return Grid("Fit", list(figures), [list(figures.values())])
 
     def description(self) -> str:
-        name, labels = self.target.name, [level_label(level) for level in self.classes or ()]
-        if self.family == "binomial":
-            return f"Logistic model of {name}; the positive class is {labels[1]}."
-        if self.family == "multinomial":
-            return f"Multinomial model of {name}; each class is set against {labels[0]}."
-        if self.family == "gaussian":
-            return f"Least-squares model of {name}, a quantity."
-        scaled = f"; tests are scaled by its dispersion, {self.scale:.3g}" * (self.scale != 1)
-        return f"Poisson model of {name}{scaled}."
+        return self._family.describe(self.scale)
+
+    @property
+    def _family(self) -> Family:
+        return self.estimates.family
+
+    def _log_likelihood(self, deviance: float) -> float:
+        deviance = max(deviance, self.estimates.least_deviance)
+        return self._family.log_likelihood(deviance, self.estimates.totals)
 
     @property
     def _n_params(self) -> int:
-        return self.df_model + self.estimates.params.shape[1]
+        return self.df_model + self._family.n_intercepts
 
     @property
     def _df_test(self) -> float:
-        return self.df_resid if self.family == "gaussian" else np.inf
+        return self.df_resid if self._family.has_t_tests else np.inf
 
     @property
     def _error_variance(self) -> float:
-        if self.family != "gaussian":
+        if not self._family.is_least_squares:
             raise AttributeError(f"Only least squares has this figure, not {self.family} models.")
         return self.scale
 
     def _labelled(self, values: Array) -> Any:
-        if self.family == "multinomial":
+        if self._family.has_column_for_each_class:
             return pd.DataFrame(values, self.names, (self.classes or [])[1:], copy=True)
         return pd.Series(values[:, 0], self.names, copy=True)
 

@@ -8,12 +8,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from shortlist._types import Subset
-from shortlist.data.checks import check_choice, listed, warn
+from shortlist.data.checks import listed, warn
 from shortlist.data.design import Design, build_design, refuse_gaps
 from shortlist.data.rows import RowSource, Sample, as_sample
 from shortlist.data.table import Table, as_table, needs_memory_error
-from shortlist.display.summary import Grid
-from shortlist.models.families import FAMILY_TASKS, build_model, resolve_family
+from shortlist.display.summary import Grid, counted
+from shortlist.families import family_for, task_of_family
+from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
 from shortlist.search.criteria import LEAST_SQUARES_ONLY
 from shortlist.selectors.base import ADVICE, Selector
@@ -49,8 +50,6 @@ class ModelSelector(Selector):
 
         On rows that took no part in the selection, its p-values are honest.
         """
-        import statsmodels.api as sm
-
         check_is_fitted(self)
         model = self.model_
         sample = as_sample(X, self._target_given(X, y), sample_weight, offset).weighted()
@@ -66,19 +65,10 @@ class ModelSelector(Selector):
         exog = pd.DataFrame(np.column_stack([np.ones(len(response)), encoded]), columns=names)
         data = pd.Series(response, name=model.target.name)[complete], exog[complete]
         weights, offset = (v if v is None else v[complete] for v in (sample.weights, sample.offset))
-        if model.family == "gaussian":
-            return (sm.OLS(*data) if weights is None else sm.WLS(*data, weights)).fit()
-        if model.family == "multinomial":
-            if weights is not None:
-                raise ValueError("statsmodels' MNLogit takes no sample_weight. Leave it out.")
-            return sm.MNLogit(*data).fit(disp=False)
-        family = sm.families.Binomial() if model.family == "binomial" else sm.families.Poisson()
-        glm = sm.GLM(*data, family, offset=offset, var_weights=weights)
-        return glm.fit(scale=None if model.scale == 1 else "X2")
+        return model.estimates.family.in_statsmodels(*data, weights, offset, model.scale)
 
     def _design(self, source: RowSource) -> Design:
-        check_choice("family", self.family, FAMILY_TASKS)
-        options = self._options(task=FAMILY_TASKS[self.family])
+        options = self._options(task=task_of_family(self.family))
         if self.formula is None:
             return self._noted(build_design(source, options))
         # Imported here and below because formulaic takes long to load.
@@ -99,7 +89,7 @@ class ModelSelector(Selector):
 
     def _decisions(self, design: Design) -> dict[str, Any]:
         return {
-            "family": resolve_family(self.family, design.target),
+            "family": family_for(self.family, design.target).name,
             "criterion": self._resolve_criterion(design.width, design.sample.n_rows),
         }
 
@@ -107,8 +97,9 @@ class ModelSelector(Selector):
         raise NotImplementedError
 
     def _build_model(self, design: Design) -> Likelihood:
-        self.family_ = resolve_family(self.family, design.target)
-        if self.criterion in LEAST_SQUARES_ONLY and self.family_ != "gaussian":
+        family = family_for(self.family, design.target)
+        self.family_ = family.name
+        if self.criterion in LEAST_SQUARES_ONLY and not family.is_least_squares:
             raise ValueError(
                 f"criterion={self.criterion!r} is for least squares, but the family is "
                 f"{self.family_}. Use criterion='aic' or 'bic', or set family='gaussian'."
@@ -130,6 +121,11 @@ class ModelSelector(Selector):
             has_offset=head.offset is not None,
             derivation=design.derivation,
         )
+        if model.n_unconverged:
+            warn(
+                f"{counted(model.n_unconverged, 'fit')} did not converge, so a better model may "
+                "have been missed. Look for extreme values among the columns and the weights."
+            )
         if estimates.separating:
             names = listed(self.model_.names[i] for i in estimates.separating)
             warn(

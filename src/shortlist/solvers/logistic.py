@@ -13,16 +13,12 @@ from sklearn.utils.class_weight import compute_class_weight
 from shortlist._types import Array
 from shortlist.data.design import Design
 from shortlist.data.terms import Ragged, starts_of
-from shortlist.families.links import class_chances
-from shortlist.solvers.newton import (
-    Curvature,
-    Problem,
-    StandardRows,
-    class_intercepts,
-    with_intercepts,
-)
+from shortlist.families.links import class_chances, class_intercepts
+from shortlist.families.multinomial import Multinomial
+from shortlist.solvers.newton import Curvature, Problem
 from shortlist.solvers.objectives import Objective
 from shortlist.solvers.penalised import Coefficients, Train, Unsolved
+from shortlist.solvers.rows import StandardRows, typical_origin, with_intercepts
 
 # Past this many parameters a Hessian costs more than scikit-learn's whole fit.
 MOST_PARAMETERS = 1200
@@ -34,7 +30,7 @@ class PenalisedLogistic:
         design.require_finite(block.y)
         n, self.codes = len(block.y), block.y.astype(np.intp)
         with np.errstate(invalid="ignore", over="ignore"):
-            self.origin = block.X[:256].mean(axis=0, dtype=np.float64)
+            self.origin = typical_origin(block.X[:256].mean(axis=0, dtype=np.float64), block.X)
             rows = StandardRows.of(block, self.origin, np.ones(design.width))
             copies = np.array(
                 [np.ones(n) if t is None else np.bincount(t, minlength=n) for t in trains]
@@ -59,7 +55,8 @@ class PenalisedLogistic:
         self._has_every_class = bool(totals.all())
         self.rows = replace(rows, weights=weights)
         penalties = np.hstack([np.zeros((len(trains), 1)), penalties])
-        self.problem = Problem(self.rows, False, penalties, *class_intercepts(totals))
+        family = Multinomial(design.target)
+        self.problem = Problem(self.rows, family, penalties, *class_intercepts(totals))
         self.is_penalised = objective.alpha > 0
         self._start = np.zeros((design.width + 1, len(classes) - 1))
         self._start[0] = self.problem.intercepts[0]
@@ -125,7 +122,7 @@ class _Descent:
         whole, own = fits.problem, slice(fold, fold + 1)
         self.rows = replace(fits.rows, weights=fits.rows.weights[own])
         parts = (whole.penalties[own], whole.intercepts[own], whole.null_losses[own])
-        self.problem = Problem(self.rows, False, *parts)
+        self.problem = Problem(self.rows, whole.family, *parts)
         self.beta = np.zeros((len(self.rows.X), whole.intercepts.shape[1]))
         self.beta[0] = whole.intercepts[fold]
         self.curvature: Curvature | None = None

@@ -1,91 +1,29 @@
 """Fit many subsets of a generalised linear model, in memory or by passes over a row source."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, Protocol, Self
+from typing import Any
 
 import numpy as np
 
 from shortlist._types import Array
-from shortlist.data.design import Block, Design
 from shortlist.data.terms import Ragged
+from shortlist.families import Family
 from shortlist.kernels import newton as kernels
-from shortlist.kernels.threads import BETWEEN_INTERRUPTS, in_order, in_ranges
-
-Sums = Sequence[Any]
-"""Numbers and arrays that add up across blocks of rows."""
-
-ROWS_A_TASK = 8192
+from shortlist.kernels.threads import BETWEEN_INTERRUPTS, in_ranges
+from shortlist.solvers.rows import ROWS_A_TASK, RowSums, StandardRows, Sums
 
 
 @dataclass(frozen=True)
-class StandardRows:
-    """Standardised rows, transposed and under a row of ones, with one set of weights a fold."""
+class Point:
+    """Where to take derivatives."""
 
-    X: Array
-    y: Array
-    weights: Array
-    offset: Array
-
-    @classmethod
-    def of(cls, block: Block, mean: Array, unit: Array) -> Self:
-        """`unit` is the reciprocal of each column's spread, or 0 for a constant."""
-        n = len(block.y)
-        X = np.ones((len(mean) + 1, n))
-        # In pieces, since a transposing copy is slow once it leaves the cache.
-        for start in range(0, n, 256):
-            piece = slice(start, start + 256)
-            np.multiply(block.X[piece] - mean, unit, out=X[1:, piece].T)
-        weights = np.ones(n) if block.weights is None else block.weights
-        offset = np.zeros(n) if block.offset is None else block.offset
-        return cls(X, np.array(block.y), np.array(weights[None]), np.array(offset))
-
-    def total(self, summarise: "Callable[[StandardRows, slice], Sums]") -> Sums:
-        n = len(self.y)
-        spans = [slice(i, min(i + ROWS_A_TASK, n)) for i in range(0, n, ROWS_A_TASK)]
-        mapper = in_order if len(spans) > 1 else map
-        return reduce(_add, mapper(lambda span: summarise(self, span), spans))
-
-
-class RowSums(Protocol):
-    def total(self, summarise: Callable[[StandardRows, slice], Sums]) -> Sums:
-        """One pass: the sum of `summarise` over spans of rows."""
-
-
-@dataclass(frozen=True)
-class StreamedRows:
-    """Rows that are read and standardised anew on each pass."""
-
-    design: Design
-    mean: Array
-    unit: Array
-
-    def total(self, summarise: Callable[[StandardRows, slice], Sums]) -> Sums:
-        mean, unit = self.mean, self.unit
-        return self.design.reduce(
-            lambda b: summarise(StandardRows.of(b, mean, unit), slice(0, len(b.y))), _add
-        )
-
-
-@dataclass(frozen=True)
-class MixedRows:
-    """Rows whose columns are combinations of another source's."""
-
-    source: RowSums
     columns: Array
-    mixing: Array
-
-    def total(self, summarise: Callable[[StandardRows, slice], Sums]) -> Sums:
-        columns, mixing = self.columns, self.mixing
-
-        def of_mixed(rows: StandardRows, span: slice) -> Sums:
-            X, weights = mixing.T @ rows.X[columns, span], np.array(rows.weights[:, span])
-            return summarise(
-                StandardRows(X, rows.y[span], weights, rows.offset[span]), slice(0, X.shape[1])
-            )
-
-        return self.source.total(of_mixed)
+    beta: Array
+    """Flat: by columns, and within them by equations."""
+    floor: float
+    """An outcome whose weighted chance is under this counts as impossible."""
+    known: int = 0
+    """Leading columns whose part of the Hessian is not wanted."""
 
 
 @dataclass(frozen=True)
@@ -109,10 +47,10 @@ class Solutions:
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise the weighted negative log-likelihood plus penalties * beta² / 2, in each fold."""
+    """Minimise half the weighted deviance plus penalties * beta² / 2, in each fold."""
 
     rows: RowSums
-    is_poisson: bool
+    family: Family
     penalties: Array
     intercepts: Array
     """Folds by equations: the fit with no columns."""
@@ -132,8 +70,9 @@ class Problem:
             positions[warm.columns] = np.arange(len(warm.columns))
         known = (positions, np.empty((0, 0)) if warm is None else warm.hessian)
         rows, sizes = self.rows, subsets.widths * float(q)
-        if isinstance(rows, StandardRows) and not _is_long(len(rows.y), sizes):
-            data = (rows.X, rows.y, rows.weights, rows.offset, self.is_poisson, self.penalties)
+        loss = self.family.fused_loss
+        if loss and isinstance(rows, StandardRows) and not _is_long(len(rows.y), sizes):
+            data = (rows.X, rows.y, rows.weights, rows.offset, loss == "poisson", self.penalties)
             setting = (*data, self.intercepts, self.null_losses, subsets.values, subsets.starts)
             results = (betas, losses, converged, hessian)
             in_ranges(
@@ -154,32 +93,60 @@ class Problem:
                         converged[i, fold] = fit.state[kernels.STATUS] == kernels.CONVERGED
         return Solutions(betas.reshape(n_folds, -1, q), losses, converged, Curvature(last, hessian))
 
-    def derivatives(self, fold: int, points: list[tuple[Array, Array, int]]) -> Sums:
-        """Loss, gradient and Hessian at each (columns, beta, known), as one flat list."""
-        is_poisson = self.is_poisson
-
-        def measure(rows: StandardRows, span: slice) -> Sums:
-            data = (rows.X, rows.y, rows.weights[fold], rows.offset, is_poisson)
-            sums: list[Any] = []
-            for columns, beta, known in points:
-                size = len(beta) if known < len(columns) else 0
-                gradient, hessian = np.empty(len(beta)), np.zeros((size, size))
-                point = (np.array(columns), np.array(beta), known)
-                loss = kernels.accumulate(*data, span.start, span.stop, *point, gradient, hessian)
-                sums += [loss, gradient, hessian]
-            return sums
-
-        return self.rows.total(measure)
+    def derivatives(self, fold: int, points: list[Point]) -> list[Sums]:
+        """The loss, the gradient, the Hessian's diagonal and its lower triangle at each point."""
+        family = self.family
+        at_point = _fused_derivatives if family.fused_loss else _own_derivatives
+        sums = self.rows.total(
+            lambda rows, span: [s for p in points for s in at_point(family, rows, fold, span, p)]
+        )
+        return [sums[start : start + 4] for start in range(0, len(sums), 4)]
 
     def _by_passes(self, fold: int, fits: list["_Fit"]) -> None:
         # Where reading the rows is the cost, a new Hessian is free and saves passes.
         reuses_hessian = isinstance(self.rows, StandardRows)
         while fits:
-            sums = self.derivatives(fold, [(f.columns, f.beta, f.known) for f in fits])
-            for i, fit in enumerate(fits):
-                loss, gradient, hessian = sums[3 * i : 3 * i + 3]
-                fit.advance(loss, gradient, hessian, reuses_hessian)
+            sums = self.derivatives(fold, [fit.point for fit in fits])
+            for fit, own in zip(fits, sums, strict=True):
+                fit.advance(own, reuses_hessian)
             fits = [fit for fit in fits if fit.state[kernels.STATUS] == kernels.RUNNING]
+
+
+def _fused_derivatives(
+    family: Family, rows: StandardRows, fold: int, span: slice, point: Point
+) -> Sums:
+    d = len(point.beta)
+    results = np.empty(d), np.empty(d), np.zeros((d * (point.known < len(point.columns)),) * 2)
+    loss = kernels.accumulate(
+        rows.X, rows.y, rows.weights[fold], rows.offset, family.fused_loss == "poisson",
+        span.start, span.stop, np.array(point.columns), np.array(point.beta),
+        point.known, point.floor, *results,
+    )  # fmt: skip
+    return loss, *results
+
+
+def _own_derivatives(
+    family: Family, rows: StandardRows, fold: int, span: slice, point: Point
+) -> Sums:
+    X, y, weights = rows.X[point.columns, span], rows.y[span], rows.weights[fold, span]
+    d, eta = len(point.beta), point.beta.reshape(len(X), -1).T @ X + rows.offset[span]
+    # A step that goes too far is told by its loss, and taken back.
+    with np.errstate(all="ignore"):
+        slopes, curvatures = family.derivatives(y, eta)
+        pulls = np.abs(slopes).sum(axis=0) + np.trace(curvatures)
+        pulling = weights * (pulls >= 2 * least_chances(weights, point.floor))
+        curvatures = curvatures * pulling
+        hessian: Any = np.zeros((0, 0))
+        if point.known < len(X):
+            blocks = np.array([[X * each @ X.T for each in row] for row in curvatures])
+            hessian = blocks.transpose(2, 0, 3, 1).reshape(d, d)
+        gradient, diagonal = X @ (slopes * pulling).T, X**2 @ np.diagonal(curvatures)
+        return weights @ family.deviances(y, eta) / 2, gradient.ravel(), diagonal.ravel(), hessian
+
+
+def least_chances(weights: Array, floor: float) -> Array:
+    """For each row, the chance under which an outcome counts as impossible."""
+    return np.minimum(floor / np.maximum(weights, 1e-300), kernels.UNLIKELY)
 
 
 class _Fit:
@@ -193,40 +160,27 @@ class _Fit:
         self.beta = betas[first:stop]
         self.penalty = problem.penalties[fold, self.columns]
         self.hessian, self.factor = np.zeros((2, stop - first, stop - first))
-        self.vectors, self.state = np.tile(self.beta, (kernels.N_VECTORS, 1)), np.empty(6)
+        self.vectors = np.tile(self.beta, (kernels.N_VECTORS, 1))
+        self.state = np.empty(kernels.N_SLOTS)
         null_loss = problem.null_losses[fold]
         kernels.begin(self.columns, warm[0], warm[1], self.hessian, self.state, null_loss)
 
     @property
-    def known(self) -> int:
-        return int(self.state[kernels.KNOWN])
+    def point(self) -> Point:
+        floor, known = self.state[[kernels.FLOOR, kernels.KNOWN]].tolist()
+        return Point(self.columns, self.beta, floor, int(known))
 
-    def advance(self, loss: float, gradient: Array, hessian: Array, reuses_hessian: bool) -> None:
+    def advance(self, sums: Sums, reuses_hessian: bool) -> None:
+        loss, gradient, diagonal, hessian = sums
         if len(hessian):
-            fresh = slice(self.known * len(self.intercepts), None)
+            fresh = slice(self.point.known * len(self.intercepts), None)
             self.hessian[fresh] = hessian[fresh]
         fit = (self.hessian, self.factor, self.penalty, self.intercepts, self.vectors, self.state)
-        kernels.advance(loss, np.array(gradient), *fit, reuses_hessian)
+        kernels.advance(loss, np.array(gradient), np.array(diagonal), *fit, reuses_hessian)
         self.beta[:] = self.vectors[kernels.TRIAL]
-
-
-def with_intercepts(columns: Ragged) -> Ragged:
-    """Lists of encoded columns as lists of rows of `StandardRows.X`."""
-    values = np.insert(columns.values + 1, columns.starts[:-1], 0)
-    return Ragged(values, columns.starts + np.arange(len(columns.starts)))
-
-
-def class_intercepts(totals: Array) -> tuple[Array, Array]:
-    """The fit with no columns and its loss, from each fold's total weight in each class."""
-    logs = np.log(np.maximum(totals / totals.sum(axis=1, keepdims=True), 1e-15))
-    return np.ascontiguousarray(logs[:, 1:] - logs[:, :1]), -(totals * logs).sum(axis=1)
 
 
 def _is_long(n_rows: int, sizes: Array) -> bool:
     """Whether one fit is worth sharing among threads, or would keep Ctrl-C waiting."""
     is_alone = len(sizes) == 1 and n_rows > 2 * ROWS_A_TASK
     return is_alone or bool(n_rows * (sizes.max() + 20) ** 2 > 2 * BETWEEN_INTERRUPTS)
-
-
-def _add(left: Sums, right: Sums) -> Sums:
-    return [a + b for a, b in zip(left, right, strict=True)]

@@ -1,0 +1,180 @@
+"""What a family must tell of itself. A subclass with a `name` is known by that name at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from shortlist._types import Array
+from shortlist.data.target import Target
+
+FAMILIES: dict[str, type["Family"]] = {}
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums over the rows that do not depend on the fit."""
+
+    n_rows: float
+    weight: float
+    log_weights: float
+    sums: Array
+    """The weighted sums of `Family.row_constants`."""
+
+    def merged(self, other: Self) -> Self:
+        return type(self)(*(a + b for a, b in zip(*map(_values, (self, other)), strict=True)))
+
+
+class Family:
+    """A kind of target, with its likelihood. An instance belongs to one target.
+
+    `eta` is the linear predictor, equations by rows. `y` is the quantity or the class's position.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    """As it starts a sentence: "Poisson" model."""
+    task: ClassVar[str] = "regression"
+    ratio_name: ClassVar[str | None] = None
+    """What the exponential of a coefficient is called, if it means something."""
+    takes_offset: ClassVar[bool] = False
+    is_least_squares: ClassVar[bool] = False
+    """Whether cross-products alone give every fit."""
+    has_dispersion: ClassVar[bool] = False
+    """Whether `dispersion` can be other than 1."""
+    has_t_tests: ClassVar[bool] = False
+    has_column_for_each_class: ClassVar[bool] = False
+    """Whether results are frames, with a column for each class but the first."""
+    fused_loss: ClassVar[str | None] = None
+    """The loss of `shortlist.kernels.newton` that stands in for `derivatives`, if there is one."""
+    divergence_factor: ClassVar[Callable[[Array], Array] | None] = None
+    """What `shortlist.models.glm_bounds` needs. Without it every candidate is fitted."""
+
+    n_intercepts: int = 1
+    """Parameters of the model with no columns, as AIC counts them."""
+    n_equations: int = 1
+    """Coefficients for each column."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    @classmethod
+    def is_default_for(cls, target: Target) -> bool:
+        """Whether family="auto" means this one."""
+        return False
+
+    @property
+    def default_scoring(self) -> str:
+        return "r2"
+
+    def check_range(self, lowest: float, highest: float) -> None:
+        """Refuse values of the target that cannot occur."""
+
+    def mean(self, eta: Array) -> Array:
+        """In the shape of `eta`."""
+        raise NotImplementedError
+
+    def link(self, mean: Array) -> Array:
+        raise NotImplementedError
+
+    def variance(self, mean: Array) -> Array:
+        """Up to the dispersion."""
+        raise NotImplementedError
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        """One a row: twice the log-likelihood that a perfect fit would gain."""
+        raise NotImplementedError
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """Of half the deviances in eta: the slopes, and the expected curvatures.
+
+        The slopes have the shape of `eta`. The curvatures are equations by equations by rows.
+        """
+        raise NotImplementedError
+
+    def curvature_roots(self, y: Array, eta: Array, least: Array) -> Array:
+        """Vectors whose outer products add up to each row's curvature: ways by equations by rows.
+
+        An outcome whose chance is under `least` counts as impossible.
+        """
+        return np.sqrt(self.derivatives(y, eta)[1]) * (self.misses(y, eta)[0] >= least)
+
+    def misses(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        """For each way in which a row can be wrong: its chance, and the way for eta to lower it.
+
+        The shapes are ways by rows, and ways by equations by rows.
+        """
+        slopes, curvatures = self.derivatives(y, eta)
+        return (np.abs(slopes) + curvatures[0]) / 2, -np.sign(slopes)[None]
+
+    def saturated(self, y: Array) -> Array:
+        """Each row's log-likelihood in a perfect fit, or the part of it that no fit changes."""
+        return np.zeros(len(y))
+
+    def row_constants(self, y: Array, offset: Array) -> Array:
+        """What `Totals.sums` adds up. The first is `saturated`."""
+        return np.array([self.saturated(y), y, offset])
+
+    def null_fit(self, totals: Totals) -> tuple[Array, float | None]:
+        """The intercepts and the deviance with no columns; or a start for them, and None."""
+        y, offset = totals.sums[1:3] / totals.weight
+        return self.link(np.array([y])) - offset, None
+
+    def least_loss(self, totals: Totals) -> float:
+        """The fused loss of a perfect fit."""
+        return 0.0
+
+    def log_likelihood(self, deviance: float, totals: Totals) -> float:
+        return totals.sums.item(0) - deviance / 2
+
+    def deviance_at(self, log_likelihood: Array, totals: Totals) -> Array:
+        """The inverse of `log_likelihood`, never too low."""
+        if type(self).log_likelihood is Family.log_likelihood:
+            return 2 * (totals.sums[0] - log_likelihood)
+        likelihood = np.vectorize(lambda power: self.log_likelihood(np.exp(power), totals))
+        low, high = np.full((2, *log_likelihood.shape), 300.0)
+        low *= -1
+        for _ in range(50):
+            middle = (low + high) / 2
+            is_low = likelihood(middle) >= log_likelihood
+            low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+        return np.exp(high)
+
+    def dispersion(self, pearson: float, df_residual: float) -> float:
+        """What tests and errors are scaled by, given Pearson's statistic."""
+        return pearson / df_residual if self.has_dispersion else 1.0
+
+    def predictions(self, eta: Array) -> Array:
+        """What `model_.predict` gives."""
+        return self.mean(eta)[0]
+
+    def describe(self, scale: float) -> str:
+        scaled = f"; tests are scaled by its dispersion, {scale:.3g}" * (scale != 1)
+        return f"{self.title} model of {self.target.name}{scaled}."
+
+    def in_statsmodels(
+        self, y: Any, X: Any, weights: Array | None, offset: Array | None, scale: float
+    ) -> Any:
+        """statsmodels' result for these rows. `scale` is the dispersion of our own fit."""
+        import statsmodels.api as sm
+
+        model = sm.GLM(y, X, self.statsmodels_family(sm), offset=offset, var_weights=weights)
+        if scale == 1 or not isinstance(model.family, sm.families.Poisson | sm.families.Binomial):
+            return model.fit()
+        # With scale="X2", statsmodels would also divide the log-likelihood by the dispersion.
+        plain = model.fit()
+        dispersion = {"scale": plain.pearson_chi2 / plain.df_resid}
+        return model.fit(plain.params, cov_type="fixed scale", cov_kwds=dispersion)
+
+    def statsmodels_family(self, sm: Any) -> Any:
+        """`sm` is `statsmodels.api`."""
+        raise NotImplementedError(f"statsmodels has no {self.name} family.")
+
+
+def _values(totals: Totals) -> list[Any]:
+    return list(vars(totals).values())

@@ -1,0 +1,45 @@
+"""Two classes: logistic regression."""
+
+from typing import Any
+
+from scipy.special import expit
+
+from shortlist._types import Array
+from shortlist.data.target import Target
+from shortlist.families.base import Family
+from shortlist.families.links import canonical_divergence_factor
+from shortlist.families.multinomial import Multinomial
+
+
+class Binomial(Multinomial):
+    """The multinomial model with one equation, for the second class, which is the event."""
+
+    name, title = "binomial", "Logistic"
+    has_column_for_each_class = False
+    divergence_factor = staticmethod(canonical_divergence_factor)
+    predictions, in_statsmodels = Family.predictions, Family.in_statsmodels
+
+    def __init__(self, target: Target) -> None:
+        if target.n_classes != 2:
+            raise ValueError(
+                f"family='binomial' needs two classes, but {target.name!r} has "
+                f"{target.n_classes}. Use family='multinomial'."
+            )
+        super().__init__(target)
+
+    @classmethod
+    def is_default_for(cls, target: Target) -> bool:
+        return target.n_classes == 2
+
+    def mean(self, eta: Array) -> Array:
+        return expit(eta)
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        mean = expit(eta)
+        return mean - y, self.variance(mean)[None]
+
+    def describe(self, scale: float) -> str:
+        return f"{self.title} model of {self.target.name}; the positive class is {self.labels[1]}."
+
+    def statsmodels_family(self, sm: Any) -> Any:
+        return sm.families.Binomial()

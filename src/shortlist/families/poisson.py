@@ -1,0 +1,63 @@
+"""Counts, with a log link and an optional offset."""
+
+from math import log
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from shortlist._types import Array
+from shortlist.families.base import Family, Totals
+from shortlist.families.links import canonical_divergence_factor
+from shortlist.measures.log_p_values import log_chi2_tail
+
+OVERDISPERSED = log(0.01)
+
+
+class Poisson(Family):
+    """The mean and the variance are exp(eta)."""
+
+    name, title = "poisson", "Poisson"
+    ratio_name, fused_loss = "rate ratio", "poisson"
+    takes_offset = has_dispersion = True
+    divergence_factor = staticmethod(canonical_divergence_factor)
+
+    def check_range(self, lowest: float, highest: float) -> None:
+        if lowest < 0:
+            raise ValueError(
+                f"family='poisson' needs counts, but {self.target.name!r} has negative values. "
+                "Correct them, or use family='gaussian'."
+            )
+
+    def mean(self, eta: Array) -> Array:
+        return np.exp(np.minimum(eta, 700))
+
+    def variance(self, mean: Array) -> Array:
+        return mean
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        return 2 * (xlogy(y, y) - y * eta[0] - y + self.mean(eta[0]))
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        mean = self.mean(eta)
+        return mean - y, mean[None]
+
+    def row_constants(self, y: Array, offset: Array) -> Array:
+        least_loss = y - xlogy(y, y)
+        return np.array([-least_loss - gammaln(y + 1), least_loss, y, np.exp(offset), y * offset])
+
+    def null_fit(self, totals: Totals) -> tuple[Array, float | None]:
+        _, least_loss, count, exposure, with_offset = totals.sums.tolist()
+        intercept = log(count / exposure)
+        return np.array([intercept]), 2 * (count * (1 - intercept) - with_offset - least_loss)
+
+    def least_loss(self, totals: Totals) -> float:
+        return totals.sums.item(1)
+
+    def dispersion(self, pearson: float, df_residual: float) -> float:
+        """Pearson's estimate where it is significantly above 1, and otherwise 1."""
+        is_over = log_chi2_tail(pearson, df_residual) < OVERDISPERSED
+        return pearson / df_residual if is_over else 1.0
+
+    def statsmodels_family(self, sm: Any) -> Any:
+        return sm.families.Poisson()
