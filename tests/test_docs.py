@@ -15,8 +15,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def words(text):
-    return [word for line in text.splitlines() if line != "..." for word in line.split()]
+def is_shown_by(shown, printed):
+    """Line for line and word for word. A line of three dots stands for any lines."""
+    lines = [" ".join(line.split()) for line in shown.splitlines() if line.strip()]
+    pattern = "".join(r"(.*\n)*" if line == "..." else re.escape(line + "\n") for line in lines)
+    whole = "".join(" ".join(line.split()) + "\n" for line in printed.splitlines() if line.strip())
+    return bool(re.fullmatch(pattern, whole))
+
+
+@pytest.mark.parametrize("printed", ["a b\nc d e\n", "a\nb\nc d\n", "x\na b\nc d\n", "a b\n"])
+def test_output_must_match_whole_lines(printed):
+    assert is_shown_by("a b\n...\nc d", "a  b\nx\n\nc d\n")
+    assert not is_shown_by("a b\n...\nc d", printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -32,8 +42,7 @@ def test_blocks_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys)
             if line.startswith("shortlist "):
                 assert main(shlex.split(line, comments=True)[1:]) == 0
         if language == "output":
-            remaining = iter(printed.split())
-            assert [word for word in words(code) if word not in remaining] == []
+            assert is_shown_by(code, printed), printed
         printed = capsys.readouterr().out
     plt.close("all")
 

@@ -22,90 +22,60 @@ verbose : bool
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from shortlist.catalogue import SELECTORS as _SELECTORS
+
 # Loaded on first use, so that `shortlist --help` starts at once.
 _HOMES = {
-    "AGA": "selectors.genetic",
-    "Assessment": "report.assessment",
-    "BestSubsetSelector": "selectors.best_subset",
-    "CoefficientDisplay": "report.plots",
-    "Comparison": "assessment.comparison",
+    **{name: f"selectors.{file}" for name, (file, _) in _SELECTORS.items()},
     "EmsembleFS": "selectors.ensemble",
-    "EnsembleFS": "selectors.ensemble",
-    "FrequencyDisplay": "report.plots",
-    "GeneticDisplay": "report.plots",
+    "stepwise_selection": "selectors.stepwise",
     "HomogeneousEmsemble": "classifiers.homogeneous",
     "HomogeneousEnsemble": "classifiers.homogeneous",
-    "RFE": "selectors.rfe",
-    "RFECV": "selectors.rfecv",
+    "ThresholdClassifier": "classifiers.threshold",
+    "assess": "assessment.assess",
+    "compare": "assessment.assess",
+    "Assessment": "assessment.result",
+    "Comparison": "assessment.comparison",
+    "CoefficientDisplay": "report.plots",
+    "FrequencyDisplay": "report.plots",
+    "GeneticDisplay": "report.plots",
     "ResidualDisplay": "report.plots",
     "ScoreBySizeDisplay": "report.plots",
     "SearchPathDisplay": "report.plots",
-    "SequentialSelector": "selectors.sequential",
-    "ShortlistWarning": "_types",
-    "StepwiseSelector": "selectors.stepwise",
     "SubsetMapDisplay": "report.plots",
-    "ThresholdClassifier": "classifiers.threshold",
     "ThresholdDisplay": "report.plots",
-    "assess": "assessment.assess",
-    "compare": "assessment.assess",
-    "mRMR": "selectors.mrmr",
-    "stepwise_selection": "selectors.stepwise",
+    "ShortlistWarning": "_types",
 }
+__all__ = sorted(_HOMES)
 
+# Only for type checkers and editors, to which a name that is not here is Any.
 if TYPE_CHECKING:
-    from shortlist._types import ShortlistWarning
-    from shortlist.assessment.assess import assess, compare
-    from shortlist.assessment.comparison import Comparison
-    from shortlist.classifiers.homogeneous import HomogeneousEmsemble, HomogeneousEnsemble
-    from shortlist.classifiers.threshold import ThresholdClassifier
-    from shortlist.report.assessment import Assessment
-    from shortlist.report.plots import (
-        CoefficientDisplay,
-        FrequencyDisplay,
-        GeneticDisplay,
-        ResidualDisplay,
-        ScoreBySizeDisplay,
-        SearchPathDisplay,
-        SubsetMapDisplay,
-        ThresholdDisplay,
-    )
-    from shortlist.selectors.best_subset import BestSubsetSelector
-    from shortlist.selectors.ensemble import EmsembleFS, EnsembleFS
-    from shortlist.selectors.genetic import AGA
-    from shortlist.selectors.mrmr import mRMR
-    from shortlist.selectors.rfe import RFE
-    from shortlist.selectors.rfecv import RFECV
-    from shortlist.selectors.sequential import SequentialSelector
-    from shortlist.selectors.stepwise import StepwiseSelector, stepwise_selection
-
-__all__ = [
-    "AGA",
-    "RFE",
-    "RFECV",
-    "Assessment",
-    "BestSubsetSelector",
-    "CoefficientDisplay",
-    "Comparison",
-    "EmsembleFS",
-    "EnsembleFS",
-    "FrequencyDisplay",
-    "GeneticDisplay",
-    "HomogeneousEmsemble",
-    "HomogeneousEnsemble",
-    "ResidualDisplay",
-    "ScoreBySizeDisplay",
-    "SearchPathDisplay",
-    "SequentialSelector",
-    "ShortlistWarning",
-    "StepwiseSelector",
-    "SubsetMapDisplay",
-    "ThresholdClassifier",
-    "ThresholdDisplay",
-    "assess",
-    "compare",
-    "mRMR",
-    "stepwise_selection",
-]
+    from shortlist._types import ShortlistWarning as ShortlistWarning
+    from shortlist.assessment.assess import assess as assess
+    from shortlist.assessment.assess import compare as compare
+    from shortlist.assessment.comparison import Comparison as Comparison
+    from shortlist.assessment.result import Assessment as Assessment
+    from shortlist.classifiers.homogeneous import HomogeneousEmsemble as HomogeneousEmsemble
+    from shortlist.classifiers.homogeneous import HomogeneousEnsemble as HomogeneousEnsemble
+    from shortlist.classifiers.threshold import ThresholdClassifier as ThresholdClassifier
+    from shortlist.report.plots import CoefficientDisplay as CoefficientDisplay
+    from shortlist.report.plots import FrequencyDisplay as FrequencyDisplay
+    from shortlist.report.plots import GeneticDisplay as GeneticDisplay
+    from shortlist.report.plots import ResidualDisplay as ResidualDisplay
+    from shortlist.report.plots import ScoreBySizeDisplay as ScoreBySizeDisplay
+    from shortlist.report.plots import SearchPathDisplay as SearchPathDisplay
+    from shortlist.report.plots import SubsetMapDisplay as SubsetMapDisplay
+    from shortlist.report.plots import ThresholdDisplay as ThresholdDisplay
+    from shortlist.selectors.best_subset import BestSubsetSelector as BestSubsetSelector
+    from shortlist.selectors.ensemble import EmsembleFS as EmsembleFS
+    from shortlist.selectors.ensemble import EnsembleFS as EnsembleFS
+    from shortlist.selectors.genetic import AGA as AGA
+    from shortlist.selectors.mrmr import mRMR as mRMR
+    from shortlist.selectors.rfe import RFE as RFE
+    from shortlist.selectors.rfecv import RFECV as RFECV
+    from shortlist.selectors.sequential import SequentialSelector as SequentialSelector
+    from shortlist.selectors.stepwise import StepwiseSelector as StepwiseSelector
+    from shortlist.selectors.stepwise import stepwise_selection as stepwise_selection
 
 
 def __getattr__(name: str) -> Any:

@@ -145,17 +145,17 @@ def test_p_values_are_tests_on_the_other_half_and_groups_hold(recorder, rng):
         rest = np.setdiff1d(np.arange(90), rows)
         assert not set(groups[rows]) & set(groups[rest])
         by_split.append(min(1, 2 * sm.OLS(y[rest], sm.add_constant(X[rest, :2])).fit().pvalues[2]))
-    shares = np.arange(1, 21) / 20
-    want = (1 - np.log(0.05)) * (np.sort(by_split[3:]) / shares).min()
+    shares = np.arange(1, 20) / 20
+    want = (1 - np.log(0.05)) * (np.quantile(by_split[3:], shares) / shares).min()
     assert result.p_values["x1"] == pytest.approx(want)
     assert result.frequencies == {"x0": 1, "x1": 1, "x2": 0, "x3": 0}
     assert (result.p_values["x3"], result.stability) == (1, 1)
 
 
-def test_combined_p_value_ignores_the_luckiest_twentieth():
-    by_split = np.ones((100, 2))
-    by_split[:4, 0] = by_split[:5, 1] = 1e-6
-    assert_allclose(multi_split_p_values(by_split), [1, 1e-6 / 0.05 * (1 - np.log(0.05))])
+def test_combined_p_value_is_hdis():
+    # In R, with g <- (3:49) / 50: min(quantile(p, g) / g) * (1 - log(min(g)))
+    by_split = np.column_stack([np.arange(1, 51) ** 2 / 1e5, np.r_[1e-6, 1e-6, np.ones(48)]])
+    assert_allclose(multi_split_p_values(by_split), [0.00990215649452, 1], rtol=1e-9)
 
 
 def test_noise_is_exposed_and_signal_is_found(rng):

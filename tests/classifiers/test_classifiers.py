@@ -14,6 +14,8 @@ from sklearn.model_selection import (
     cross_val_predict,
     train_test_split,
 )
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import LinearSVC
@@ -247,3 +249,20 @@ def test_scores_of_several_classes_are_macro_averages(rng):
     )
     area = metrics.roc_auc_score(y, chances, multi_class="ovr")
     assert_allclose(list(got.values()), [(y == predicted).mean(), precision, recall, area, f1])
+
+
+@pytest.mark.parametrize("clf", [LogisticRegression(), LinearSVC(), GaussianNB()], ids=repr)
+@pytest.mark.parametrize("cv", [None, 3])
+def test_decision_function_agrees_with_predict(clf, cv):
+    X, y = random_table(0, n=300, family="multinomial", categories=False)
+    X = StandardScaler().fit_transform(X)
+    for event in (False, True):
+        pair = ThresholdClassifier(clf, cv=cv, positive_class=event).fit(X, y == 1)
+        assert np.array_equal(pair.decision_function(X) > 0, pair.predict(X))
+    several = ThresholdClassifier(clf, cv=cv).fit(X, y)
+    assert np.array_equal(several.decision_function(X).argmax(axis=1), several.predict(X))
+    several.set_params(multilabel=True)
+    assert np.array_equal(several.decision_function(X) > 0, several.predict(X))
+    labels = np.column_stack([y == 1, y == 2]).astype(int)
+    each = OneVsRestClassifier(ThresholdClassifier(clf, cv=cv)).fit(X, labels)
+    assert np.array_equal(each.predict(X).T, [member.predict(X) for member in each.estimators_])

@@ -3,8 +3,11 @@
 import pickle
 import warnings
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,20 +19,21 @@ from sklearn.pipeline import make_pipeline
 
 import shortlist as sl
 from shortlist import ShortlistWarning
+from shortlist.catalogue import SELECTORS
 from tests.oracles import random_table
 
-OWN = {
-    "stepwise": sl.StepwiseSelector(),
-    "best-subset": sl.BestSubsetSelector(),
-    "JMI": sl.mRMR(k=2),
-    "FCQ": sl.mRMR("FCQ", 2),
-    "RFE": sl.RFE(),
-    "RFECV": sl.RFECV(),
-    "sequential": sl.SequentialSelector(),
-    "AGA": sl.AGA(m=12, max_generations=4),
+plt.switch_backend("agg")
+
+# Each selector of the catalogue, with its defaults unless they are slow or keep every column.
+SETTINGS = {
+    "mRMR": {"k": 2},
+    "AGA": {"m": 12, "max_generations": 4},
+    "EnsembleFS": {"splitter": 4},
 }
-ALL = OWN | {"ensemble": sl.EnsembleFS(splitter=4)}
-WITH_FOLDS = ["RFECV", "sequential", "AGA"]
+ALL = {name: getattr(sl, name)(**SETTINGS.get(name, {})) for name in SELECTORS}
+ALL["FCQ"] = sl.mRMR("FCQ", 2)
+OWN = [name for name in ALL if "missing" in ALL[name].get_params()]
+WITH_FOLDS = [name for name in ALL if "cv" in ALL[name].get_params()]
 
 
 def each(selectors):
@@ -57,11 +61,11 @@ def test_results_agree_with_each_other(selector, table):
     assert selector.ranking_[selector.support_].max() < selector.ranking_[~selector.support_].min()
     pd.testing.assert_frame_equal(selector.transform(X), X.loc[:, selector.support_])
     assert selector.selected_features_[0] in str(selector.summary())
-    path = next(
-        (getattr(selector, n) for n in ("steps_", "subsets_", "history_") if hasattr(selector, n)),
-        [],
-    )
-    assert len(pd.DataFrame(path)) == len(path)
+    if selector.abilities.path:
+        path = getattr(selector, selector.abilities.path)
+        assert pd.DataFrame(path).shape == (len(path), len(vars(path[0])))
+    else:
+        assert not any(hasattr(selector, name) for name in ("steps_", "subsets_", "history_"))
     pd.testing.assert_frame_equal(X, before[0])
     assert_array_equal(y, before[1])
 
@@ -156,7 +160,7 @@ def test_units_offsets_and_level_names_do_not_matter(selector, table):
     assert picks(selector, changed, y) == picks(selector, X, y)
 
 
-@pytest.mark.parametrize("name", ["stepwise", "best-subset", "JMI", "FCQ", "RFE"])
+@pytest.mark.parametrize("name", ["StepwiseSelector", "BestSubsetSelector", "mRMR", "FCQ", "RFE"])
 def test_order_of_rows_and_columns_does_not_matter(name, table, rng):
     (X, y), rows = table, rng.permutation(200)
     assert set(picks(ALL[name], X.iloc[rows, ::-1], y[rows])) == set(picks(ALL[name], X, y))
@@ -206,7 +210,23 @@ def test_bad_input_is_named_and_leaves_no_stale_result(selector, table):
         selector.fit(*table)
         with pytest.raises(ValueError, match=message):
             selector.fit(X, y)
-        assert not hasattr(selector, "support_")
+        assert [name for name in vars(selector) if name.endswith("_")] == []
+
+
+def test_a_bad_option_leaves_no_stale_result(own, table):
+    with pytest.raises(ValueError, match="missing='never'"):
+        own.fit(*table).set_params(missing="never").fit(*table)
+    assert [name for name in vars(own) if name.endswith("_")] == []
+
+
+@pytest.mark.parametrize("labels", [range(2019, 2025), range(6), [0.5 * i for i in range(6)]])
+def test_columns_that_are_not_named_by_text_are_not_mixed_up(selector, labels, table):
+    X, y = table[0].iloc[:, :6].set_axis(labels, axis=1), table[1]
+    chosen = selector.fit(X, y).transform(X)
+    assert_array_equal(selector.transform(X.to_numpy()), chosen)
+    assert_array_equal(selector.transform(pd.DataFrame(X.to_numpy())), chosen)
+    with pytest.raises(ValueError, match="same columns in the same order"):
+        selector.transform(X.iloc[:, ::-1])
 
 
 def test_bad_constraints(selector, table):
@@ -229,10 +249,41 @@ def test_too_many_levels_are_refused(own, rng):
         own.set_params(categorical="code").fit(X, X["x"])
 
 
-@pytest.mark.parametrize("name", ["stepwise", "best-subset"])
-def test_sparse_is_refused_clearly(name, rng):
-    with pytest.raises(TypeError, match="does not take sparse"):
-        clone(ALL[name]).fit(sparse.csr_array(np.eye(5)), rng.normal(size=5))
+VARIED = [
+    sl.mRMR("RFCQ", 2),
+    sl.mRMR("MID", 2, mi_estimator="knn"),
+    sl.RFE(task="regression"),
+    sl.RFE(Ridge()),
+    sl.RFE(Ridge(), importance_getter="permutation"),
+    sl.StepwiseSelector(formula="~ ."),
+]
+
+
+@pytest.mark.parametrize("declared", [*ALL.values(), *VARIED], ids=repr)
+def test_lazy_tables_are_read_as_declared(declared):
+    X, y = random_table(0, family="gaussian" if declared.abilities.lazy else "binomial")
+    table = X.iloc[:, :6].assign(y=y)
+    if declared.abilities.lazy:
+        assert picks(declared, ds.dataset(pa.table(table)), "y") == picks(declared, table, "y")
+    else:
+        with pytest.raises(TypeError, match="needs all rows in memory"):
+            picks(declared, ds.dataset(pa.table(table)), "y")
+
+
+def test_sparse_rows_gaps_families_and_options_are_as_declared(selector):
+    X, y = random_table(0, categories=False)
+    abilities, is_large = selector.abilities, np.abs(X - X.mean()) > X.std() / 2
+    if abilities.sparse:
+        assert picks(selector, sparse.csr_array((X - X.mean()) * is_large), y)
+    else:
+        with pytest.raises(TypeError, match="does not take sparse"):
+            selector.fit(sparse.csr_array(X), y)
+    assert not abilities.gaps
+    if "missing" in selector.get_params():
+        assert clone(selector).set_params(missing="drop").abilities.gaps
+    assert hasattr(selector.fit(X, y), "model_") == abilities.families
+    assert all(getattr(sl, plot.display).from_estimator(selector).ax_ for plot in selector.plots())
+    plt.close("all")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
-from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
@@ -107,14 +107,47 @@ def test_pipeline_steps_are_traced_by_structure_and_not_by_name():
     ).selected_features_ == ["v3"]
 
 
-def test_false_selection_bound_only_for_half_samples_and_a_majority():
+def test_false_selection_bound_only_for_both_halves_and_a_majority():
     X, y = random_table(0, p=20, categories=False)
     member = fs.SelectKBest(fs.f_regression, k=3)
-    for splitter in (None, ShuffleSplit(10, train_size=0.5)):
+    for splitter in (None, RepeatedKFold(n_splits=2, n_repeats=5)):
         bound = EnsembleFS(member, splitter, threshold=0.8).fit(X, y).false_selection_bound_
         assert bound == pytest.approx(9 / (0.6 * 20))
     assert EnsembleFS(member, threshold=25).fit(X, y).false_selection_bound_ is None
-    assert EnsembleFS(member, 5, threshold=5).fit(X, y).false_selection_bound_ is None
+    for splitter in (5, 4, ShuffleSplit(3, train_size=0.5), ShuffleSplit(4, train_size=0.5)):
+        assert EnsembleFS(member, splitter, threshold=1.0).fit(X, y).false_selection_bound_ is None
+
+
+def test_false_selection_bound_holds_on_noise(rng):
+    ensemble = EnsembleFS(
+        fs.SelectKBest(fs.f_regression, k=3), RepeatedKFold(n_splits=2, n_repeats=2)
+    )
+    counts = [
+        ensemble.fit(rng.normal(size=(60, 30)), rng.normal(size=60)).support_.sum()
+        for _ in range(60)
+    ]
+    assert 0 < np.mean(counts) < ensemble.false_selection_bound_ == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize("wrap", [lambda member: member, make_pipeline, lambda member: [member]])
+def test_each_of_our_members_gets_a_seed_of_its_own(wrap):
+    X, y = random_table(0, categories=False)
+
+    def seeds(random_state):
+        member = wrap(sl.SequentialSelector(n_features_to_select=1))
+        members = EnsembleFS(member, 4, random_state=random_state).fit(X, y).selectors_
+        return [(m[0] if hasattr(m, "steps") else m).random_state for m in members]
+
+    assert seeds(5) == seeds(5)
+    assert len({*seeds(5), *seeds(6)}) == 8
+
+
+def test_offset_reaches_the_members(rng):
+    X = rng.normal(size=(400, 3))
+    y, member = rng.poisson(np.exp(X[:, 0] + X[:, 1])), StepwiseSelector(family="poisson")
+    assert EnsembleFS(member, 3).fit(X, y, offset=X[:, 0]).selected_features_ == ["x1"]
+    with pytest.raises(ValueError, match="mRMR takes no offset"):
+        EnsembleFS(sl.mRMR(k=1), 3).fit(X, y, offset=X[:, 0])
 
 
 def test_members_are_seeded_from_the_ensemble():

@@ -16,7 +16,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from shortlist import AGA, RFE, RFECV, SequentialSelector
-from shortlist.learners.refitting import Refitter
 from shortlist.solvers.objectives import recognise
 from tests.oracles import random_table
 
@@ -41,12 +40,6 @@ def numbers(seed, family, n=90, p=7, **options):
     return X.to_numpy(), y
 
 
-@pytest.fixture
-def no_refits(monkeypatch):
-    """Call it to make any later use of the general scoring path fail."""
-    return lambda: monkeypatch.setattr(Refitter, "score", None)
-
-
 CASES = [
     (LinearRegression(), "gaussian", [None, "neg_mean_absolute_error"]),
     (Ridge(30), "gaussian", ["neg_mean_squared_error"]),
@@ -65,13 +58,13 @@ CASES = [
 @pytest.mark.parametrize(
     ("estimator", "family", "scoring"), [(e, f, s) for e, f, names in CASES for s in names]
 )
-def test_fast_path_equals_general_path(estimator, family, scoring, weighted, rng, no_refits):
+def test_fast_path_equals_general_path(estimator, family, scoring, weighted, rng):
     X, y = numbers(1, family, p=5)
     weights = rng.integers(0, 4, len(y)) / 2 if weighted else None
     options = {"scoring": scoring, "n_features_to_select": 2, "direction": "backward", "cv": 3}
     want = SequentialSelector(unrecognised(estimator), **options).fit(X, y, weights)
-    no_refits()
     got = SequentialSelector(estimator, **options).fit(X, y, weights)
+    assert (got.engine_, want.engine_) == ("linear", "refit")
     assert got.selected_features_ == want.selected_features_
     assert_allclose([s.score for s in got.steps_], [s.score for s in want.steps_], rtol=1e-6)
 
@@ -112,9 +105,13 @@ def test_rfe_and_rfecv_equal_scikit_learns(estimator, family, step, shape):
     if shape.get("collinear") and isinstance(estimator, LogisticRegression):
         X = X[:, :-1]  # which of two copies leaves is a matter of scikit-learn's rounding
     got, want = (k(estimator, n_features_to_select=2, step=step).fit(X, y) for k in (RFE, fs.RFE))
+    is_tree = isinstance(estimator, DecisionTreeClassifier)
+    engines = {"refit"} if is_tree else {"linear", *["linear+refit"] * ("collinear" in shape)}
+    assert got.engine_ in engines
     assert_array_equal(got.ranking_, want.ranking_)
     assert_allclose(got.predict(X), want.predict(X))
     got, want = (kind(estimator, step=step, cv=3).fit(X, y) for kind in (RFECV, fs.RFECV))
+    assert got.engine_ in engines
     assert got.cv_results_.keys() == want.cv_results_.keys()
     for key, values in want.cv_results_.items():
         assert_allclose(got.cv_results_[key], values, rtol=1e-6, atol=1e-9, err_msg=key)
@@ -162,6 +159,7 @@ def test_builtin_model_is_the_same_on_both_paths(family):
     name = "r2" if family == "gaussian" else "neg_log_loss"
     fast, general = (RFECV(scoring=scoring).fit(X, y) for scoring in (name, get_scorer(name)))
     assert_allclose(*(s.cv_results_["mean_test_score"] for s in (fast, general)), rtol=1e-6)
+    assert (fast.engine_, general.engine_) == ("linear", "linear+refit")
     refitted = type(fast.estimator_)(fast.task_).fit(fast.transform(X), y)
     assert_allclose(fast.predict(X), refitted.predict(fast.transform(X)), rtol=1e-6)
 
@@ -180,7 +178,8 @@ def test_sequential_equals_scikit_learns(direction):
     X, y = numbers(4, "gaussian")
     options = {"n_features_to_select": 3, "direction": direction, "cv": KFold(4)}
     want = fs.SequentialFeatureSelector(Ridge(), **options).fit(X, y).get_support()
-    assert_array_equal(SequentialSelector(Ridge(), **options).fit(X, y).support_, want)
+    got = SequentialSelector(Ridge(), **options).fit(X, y)
+    assert (got.support_.tolist(), got.engine_) == (want.tolist(), "linear")
 
 
 def test_auto_stops_where_no_move_improves():
@@ -228,6 +227,7 @@ def test_genetic_metrics_take_any_labels(metric, family):
     fast, general = (
         AGA(e, **options).fit(X, labels) for e in (logistic(), unrecognised(logistic()))
     )
+    assert (fast.engine_, general.engine_) == ("linear", "refit")
     assert fast.score_ == pytest.approx(general.score_)
 
 
@@ -304,3 +304,29 @@ def test_result_does_not_depend_on_n_jobs(as_frame):
     options = {"estimator": RandomForestRegressor(2), "n_features_to_select": 2, "cv": 2}
     one, two = (SequentialSelector(n_jobs=n, **options).fit(as_frame(X), y) for n in (1, 2))
     assert (one.selected_features_, one.score_) == (two.selected_features_, two.score_)
+
+
+@pytest.mark.parametrize("selector", [SequentialSelector(), AGA(m=20)], ids=repr)
+def test_rare_events_do_not_hide_the_signal(selector, rng):
+    X = rng.normal(size=(40_000, 6))
+    y = X[:, :3] @ [0.7, 0.6, 0.5] - 6.4 + rng.logistic(size=40_000) > 0
+    assert y.mean() < 0.004
+    assert selector.fit(X, y).support_[:3].all()
+    assert selector.engine_ == "linear"
+
+
+def test_default_genetic_metric_ranks_rare_events(rng):
+    X = rng.normal(size=(4000, 6))
+    y = X[:, :3].sum(axis=1) * 0.6 - 4 + rng.logistic(size=4000) > 0
+    assert AGA(LogisticRegression(), 20).fit(X, y).support_[:3].all()
+
+
+def test_genetic_search_stops_alike_whatever_the_scale_of_the_loss():
+    X, y = numbers(0, "gaussian", p=12)
+    small, large = (
+        AGA(m=10, metric="neg_mean_squared_error").fit(X, y * u) for u in (2**-12, 2**12)
+    )
+    assert (small.selected_features_, len(small.history_)) == (
+        large.selected_features_,
+        len(large.history_),
+    )

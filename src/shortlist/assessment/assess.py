@@ -2,28 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from shortlist._types import Array, OnStatus
+from shortlist._types import Array, Fold, OnStatus
 from shortlist.assessment.comparison import Comparison, Contender
+from shortlist.assessment.result import Assessment
 from shortlist.assessment.study import Refit, Study, read, with_time_share
 from shortlist.data.checks import check_count, listed, warn
 from shortlist.data.rows import Sample
 from shortlist.display.decisions import decisions
 from shortlist.display.progress import progress
 from shortlist.display.summary import counted
-from shortlist.kernels.workers import Workers
-from shortlist.learners.refitting import Fold
 from shortlist.measures.stability import multi_split_p_values, stability
-from shortlist.report.assessment import Assessment
 from shortlist.resampling.folds import half_sample, make_folds
-from shortlist.resampling.members import fit_on_rows
+from shortlist.resampling.loop import Resampler, fit_on_all_rows
+from shortlist.resampling.members import declares_itself
 from shortlist.resampling.seeds import as_seed
-from shortlist.selectors.model_based import ModelSelector
 
 # Of a time limit, the selection on all rows gets this share, and the refits share the rest.
 ANSWER_SHARE = 0.5
@@ -82,13 +80,14 @@ def assess(
     study = Study.of(selector, sample, estimator, scoring, seed)
     folds = study.restricted(make_folds(cv, sample, study.is_classes, seed))
     with progress("Assessing", verbose) as on_status:
-        fitted = fit_on_rows(with_time_share(selector, ANSWER_SHARE), study.sample, None, seed)
-        workers = _sharing_time(study, len(folds) + n_resamples, n_jobs)
-        on_folds, on_halves = _repeat(workers, folds, n_resamples, True, on_status)
-        on_status("scoring all features")
+        fitted = fit_on_all_rows(with_time_share(selector, ANSWER_SHARE), study.sample, seed)
+        resampler = _sharing_time(study, len(folds) + n_resamples, n_jobs, on_status)
+        on_folds, on_halves = _repeat(resampler, folds, n_resamples, True)
         fold_scores = {
             "selected": [refit.score for refit in on_folds],
-            "all_features": list(workers.map(Study.all_features, folds)),
+            "all_features": resampler.run(
+                Study.all_features, folds, seed, 1, noun="all features, fold"
+            ),
             "baseline": [study.baseline(fold) for fold in folds],
         }
     selected = study.chosen(fitted)
@@ -117,6 +116,9 @@ def assess(
         notes=decisions(
             study.design, sample.table.native.shape[0], getattr(fitted, "left_out_", {})
         ),
+        categories=[
+            study.design.source.head.table.names[c] for c in study.design.column_encoding.levels
+        ],
         residuals=_residuals(fitted, study.sample, seed),
     )
 
@@ -166,14 +168,12 @@ def compare(
     for name, study in studies.items():
         with progress(f"Comparing {name}", verbose) as on_status:
             start = perf_counter()
-            fits[name] = fitted = fit_on_rows(
-                with_time_share(selectors[name], ANSWER_SHARE), study.sample, None, seed
+            fits[name] = fitted = fit_on_all_rows(
+                with_time_share(selectors[name], ANSWER_SHARE), study.sample, seed
             )
             seconds = perf_counter() - start
-            workers = _sharing_time(study, len(folds) + n_resamples, n_jobs)
-            on_folds, on_halves = _repeat(
-                workers, study.restricted(folds), n_resamples, False, on_status
-            )
+            resampler = _sharing_time(study, len(folds) + n_resamples, n_jobs, on_status)
+            on_folds, on_halves = _repeat(resampler, study.restricted(folds), n_resamples, False)
         scores, chosen = np.array([refit.score for refit in on_folds]), study.chosen(fitted)
         steadiness = stability(_supports(study, chosen, on_halves)[1])
         _count_unproven([*on_folds, *on_halves])
@@ -182,29 +182,25 @@ def compare(
     return Comparison(first.scoring.name, rows, fits)
 
 
-def _sharing_time(study: Study, n_refits: int, n_jobs: int | None) -> Workers[Study]:
+def _sharing_time(
+    study: Study, n_refits: int, n_jobs: int | None, on_status: OnStatus
+) -> Resampler[Study]:
     template = with_time_share(study.template, (1 - ANSWER_SHARE) / n_refits)
-    return Workers(replace(study, template=template), n_jobs)
+    return Resampler(replace(study, template=template), n_jobs, on_status)
 
 
 def _repeat(
-    workers: Workers[Study],
-    folds: Sequence[Fold],
-    n_resamples: int,
-    with_tests: bool,
-    on_status: OnStatus,
+    resampler: Resampler[Study], folds: Sequence[Fold], n_resamples: int, with_tests: bool
 ) -> tuple[list[Refit], list[Refit]]:
-    study, refits = workers.shared, []
+    study = resampler.shared
     halves = (
-        (i, half_sample(study.sample, study.is_classes, study.seed, i), with_tests)
-        for i in range(n_resamples)
+        half_sample(study.sample, study.is_classes, study.seed, i) for i in range(n_resamples)
     )
-    for refit in chain(
-        workers.map(Study.on_fold, list(enumerate(folds))), workers.stream(Study.on_half, halves)
-    ):
-        refits.append(refit)
-        on_status(f"refit {len(refits)} of {len(folds) + n_resamples}")
-    return refits[: len(folds)], refits[len(folds) :]
+    on_half = partial(Study.on_half, with_tests=with_tests)
+    return (
+        resampler.run(Study.on_fold, folds, study.seed, 1, noun="fold"),
+        resampler.run(on_half, halves, study.seed, 2, noun="half-sample"),
+    )
 
 
 def _supports(study: Study, selected: list[str], refits: list[Refit]) -> tuple[list[str], Array]:
@@ -244,7 +240,8 @@ def _count_unproven(refits: list[Refit]) -> int:
 
 
 def _residuals(fitted: Any, sample: Sample, seed: int) -> tuple[Array, Array] | None:
-    if not isinstance(fitted, ModelSelector) or fitted.family_ != "gaussian":
+    has_model = declares_itself(fitted) and fitted.abilities.families
+    if not (has_model and fitted.model_.estimates.family.is_least_squares):
         return None
     rows = np.sort(np.random.default_rng(seed).permutation(sample.n_rows)[:RESIDUALS_SHOWN])
     return fitted.model_.fitted_and_residuals(sample.view(rows))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from shortlist.display.summary import Grid, Summary, in_words
-from shortlist.report.assessment import SCORE_NAMES
+from shortlist.report.findings import SCORE_NAMES
 
 FEATURES_SHOWN = 40
 

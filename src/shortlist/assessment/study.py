@@ -1,14 +1,14 @@
 """A selector bound to its data, repeated on folds and on half-samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import exp
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 
-from shortlist._types import Array, Subset
+from shortlist._types import Array, Fold, Subset
 from shortlist.data.checks import muted
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.encoding import Encoding
@@ -17,16 +17,23 @@ from shortlist.data.rows import Sample, as_sample
 from shortlist.data.survey import MAX_LEVELS, LevelCounts
 from shortlist.data.table import TEXT, as_column, as_table
 from shortlist.data.terms import Ragged, as_list
-from shortlist.learners.builtin import BuiltinModel, sparse_builtin
-from shortlist.learners.refitting import Fold, Refitter
+from shortlist.families import family_for
+from shortlist.learners.choosing import choose_learner
+from shortlist.learners.estimators import cloned
+from shortlist.learners.protocols import Request
 from shortlist.learners.scoring import Scoring, scoring_rule
 from shortlist.learners.tracing import steps_of
 from shortlist.models.families import build_model
-from shortlist.resampling.members import check_can_be_refitted, fit_on_rows, settled, task_of
+from shortlist.resampling.loop import Split
+from shortlist.resampling.members import (
+    check_can_be_refitted,
+    estimators_task,
+    task_of,
+    with_auto_resolved,
+)
 from shortlist.resampling.rankings import support_and_ranks
 from shortlist.resampling.seeds import seeded
 from shortlist.selectors.base import Selector
-from shortlist.selectors.model_based import ModelSelector
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class Study:
             selector, estimator = selector[:-1], selector[-1] if estimator is None else estimator
         sample = sample.compact().converted()
         with muted():
-            template = settled(selector, sample)
+            template = with_auto_resolved(selector, sample)
             design = _design(template, sample, estimator)
         kept = np.zeros(sample.n_rows, dtype=bool)
         kept[design.sample.y.rows] = True
@@ -70,9 +77,7 @@ class Study:
             scored = replace(scored, y=as_column(design.target.encode(scored.y), "y"))
             classes = list(range(len(classes)))
         if scoring is None:
-            scoring = (
-                "r2" if not classes else "roc_auc" if len(classes) == 2 else "balanced_accuracy"
-            )
+            scoring = family_for(_family_name(template), design.target).default_scoring
         has_event = getattr(steps_of(template)[0], "positive_class", None) is not None
         rule = scoring_rule(scoring, classes, classes[-1] if classes and has_event else None)
         estimator = None if estimator is None else seeded(estimator, seed)
@@ -105,62 +110,55 @@ class Study:
             table.names[c] for c in np.flatnonzero(support_and_ranks(fitted, table.n_columns)[0])
         ]
 
-    def on_fold(self, task: tuple[int, Fold]) -> Refit:
-        number, fold = task
-        template = seeded(self.template, self.seed, 1, number)
-        fitted = fit_on_rows(template, self.sample, fold[0])
-        chosen, steps = self.chosen(fitted), steps_of(template)
+    def on_fold(self, split: Split) -> Refit:
+        fitted, fold = split.fit(self.template, self.sample), (split.train, split.test)
+        chosen, steps = self.chosen(fitted), steps_of(split.seeded(self.template))
         if not chosen:
             score = self.baseline(fold)
         elif self.design.derivation is not None and self.estimator is None:
             with muted():
                 terms = as_table(_bare(fitted).model_.encode(self.sample.table))
-            score = self._score(replace(self.scored, table=terms), self._predictor(), fold)
+            score = self._score(fold, sample=replace(self.scored, table=terms))
         elif all(hasattr(step, "get_support") for step in steps):
             support = support_and_ranks(fitted, self.sample.table.n_columns)[0]
-            score = self._score_columns(np.flatnonzero(support), fold)
+            score = self._score(fold, np.flatnonzero(support))
         else:
-            score = self._score(self.scored, make_pipeline(*steps, self._predictor()), fold)
+            score = self._score(fold, after=steps)
         return Refit(chosen, _is_proven(fitted), score)
 
-    def all_features(self, fold: Fold) -> float:
+    def all_features(self, split: Split) -> float:
         """A pipeline keeps the steps that prepare the columns for its selectors."""
-        steps = steps_of(seeded(self.template, self.seed))
+        steps, fold = steps_of(split.seeded(self.template)), (split.train, split.test)
         last = max(i for i, step in enumerate(steps) if hasattr(step, "get_support"))
         if preparing := [step for step in steps[:last] if not hasattr(step, "get_support")]:
-            return self._score(self.scored, make_pipeline(*preparing, self._predictor()), fold)
+            return self._score(fold, after=preparing)
         if self.design.derivation is not None and self.estimator is None:
             forced = steps[0].set_params(include=self.design.terms.names, max_features=None)
-            return replace(self, template=forced).on_fold((0, fold)).score
-        return self._score_columns(np.unique(self.design.terms.sources.values), fold)
+            return replace(self, template=forced).on_fold(split).score
+        return self._score(fold, np.unique(self.design.terms.sources.values))
 
     def baseline(self, fold: Fold) -> float:
         """Always predicting the mean, or the class shares."""
-        return self._score_columns(np.empty(0, dtype=np.intp), fold)
+        return self._score(fold, np.empty(0, dtype=np.intp))
 
-    def on_half(self, task: tuple[int, Fold, bool]) -> Refit:
-        number, (train, test), with_tests = task
-        fitted = fit_on_rows(self.template, self.sample, train, self.seed, 2, number)
+    def on_half(self, split: Split, with_tests: bool) -> Refit:
+        fitted = split.fit(self.template, self.sample)
         chosen = self.chosen(fitted)
-        p_values = self._tests(chosen, test) if with_tests else None
+        p_values = self._tests(chosen, split.test) if with_tests else None
         return Refit(chosen, _is_proven(fitted), p_values=p_values)
 
-    def _score_columns(self, columns: Array, fold: Fold) -> float:
-        refitter = Refitter(
-            self._predictor(self.design.categorical), self.scored, self.scoring.scorer
+    def _score(
+        self, fold: Fold, columns: Array | None = None, *, sample: Sample | None = None,
+        after: Sequence[Any] = (),
+    ) -> float:  # fmt: skip
+        """Of some columns of X, or else of all that `sample` has or that `after` makes."""
+        sample, is_raw = sample or self.scored, columns is not None and self.estimator is None
+        options = Options(
+            categorical=self.design.categorical if is_raw else None, task=self.design.target.task
         )
-        return refitter.fold_score((columns, fold))
-
-    def _score(self, sample: Sample, estimator: Any, fold: Fold) -> float:
-        columns = np.arange(sample.table.n_columns)
-        return Refitter(estimator, sample, self.scoring.scorer).fold_score((columns, fold))
-
-    def _predictor(self, categorical: list[int] | None = None) -> Any:
-        if self.estimator is not None:
-            return self.estimator
-        if self.sample.table.is_sparse:
-            return sparse_builtin(self.is_classes)
-        return BuiltinModel(self.design.target.task, categorical)
+        learner = choose_learner(self.estimator, sample, options, may_share_work=False, after=after)
+        columns = np.arange(sample.table.n_columns) if columns is None else columns
+        return learner.bind(Request([fold], self.scoring)).scores([columns]).item()
 
     def _tests(self, chosen: list[str], rows: Array) -> Array:
         """Each chosen term's p-value on these rows, given the others; 1 where there is no test."""
@@ -172,7 +170,7 @@ class Study:
             return p_values
         part = _only(design, terms, rows)
         try:
-            model = build_model(part, getattr(_bare(self.template), "family", "auto"))
+            model = build_model(part, _family_name(self.template))
         except ValueError:
             # The target or every chosen column is constant in this half.
             return p_values
@@ -201,7 +199,7 @@ def read(selector: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Samp
     """The input as the selector would read it."""
     check_can_be_refitted(selector)
     if isinstance(selector, Selector):
-        return clone(selector)._read_in_memory(X, y, sample_weight=sample_weight, groups=groups)
+        return selector.read(X, y, sample_weight=sample_weight, groups=groups)
     if y is None:
         raise ValueError("y is missing. Give the target's values, or its column's name.")
     return as_sample(X, y, sample_weight, groups=groups).weighted()
@@ -212,37 +210,37 @@ def _bare(selector: Any) -> Any:
     return steps[0] if len(steps := steps_of(selector)) == 1 else selector
 
 
+def _family_name(selector: Any) -> str:
+    only = _bare(selector)
+    return only.family if isinstance(only, Selector) and only.abilities.families else "auto"
+
+
 def _design(template: Any, sample: Sample, estimator: Any) -> Design:
-    if isinstance(_bare(template), ModelSelector):
-        return clone(_bare(template))._design(sample)
+    if isinstance(only := _bare(template), Selector) and only.abilities.families:
+        return only.design_for(sample)
     task, first = task_of(template, sample), steps_of(template)[0]
-    if estimator is not None and (is_classifier(estimator) or is_regressor(estimator)):
-        task = "classification" if is_classifier(estimator) else "regression"
-    owners = [*getattr(first, "_members", []), first] if isinstance(first, Selector) else []
-
-    def option(name: str) -> Any:
-        values = (getattr(each, name, None) for each in owners)
-        return next((value for value in values if value is not None), None)
-
-    table, missing = sample.table, "drop" if option("missing") == "drop" else "indicator"
+    if estimator is not None and estimators_task(estimator) != "auto":
+        task = estimators_task(estimator)
+    own = first.shared_options() if isinstance(first, Selector) else Options()
+    table, missing = sample.table, "drop" if own.missing == "drop" else "indicator"
     # What text means was for the selector to decide, so none of it is refused here.
     texts = {
         table.names[c]: LevelCounts.of(table, c)
         for c in np.flatnonzero(table.kinds == TEXT).tolist()
     }
-    marked = as_list(option("categorical"))
+    marked = as_list(own.categorical)
     unusable = [
         name
         for name, counts in texts.items()
         if name not in marked and (is_identifier(counts) or counts.distinct > MAX_LEVELS)
     ]
     options = Options(
-        exclude=as_list(option("exclude")) + unusable,
-        feature_groups=option("feature_groups"),
+        exclude=as_list(own.exclude) + unusable,
+        feature_groups=own.feature_groups,
         categorical=[*marked, *texts] or None,
         missing="raise" if table.is_sparse else missing,
         task=task,
-        positive_class=option("positive_class"),
+        positive_class=own.positive_class,
     )
     return build_design(sample, options)
 
@@ -265,7 +263,7 @@ def _is_proven(fitted: Any) -> bool:
 
 def with_time_share(selector: Any, share: float) -> Any:
     """A clone in which each time limit, at any depth, is this share of what it was."""
-    selector = clone(selector)
+    selector = cloned(selector)
     for name, value in selector.get_params().items():
         if name.rpartition("__")[2] == "time_limit" and value is not None:
             selector.set_params(**{name: value * share})

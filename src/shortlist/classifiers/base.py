@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from shortlist._types import Array
 from shortlist.data.checks import listed
@@ -14,7 +14,13 @@ from shortlist.data.rows import Sample, as_sample
 from shortlist.data.table import Table, as_table
 from shortlist.data.target import event_position, one_value_error
 from shortlist.measures.metrics import Confusion, auc
-from shortlist.selectors.base import as_predictors_expect, check_size, no_target_error
+from shortlist.selectors.inputs import (
+    as_predictors_expect,
+    check_size,
+    like_training,
+    no_target_error,
+    note_columns,
+)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -91,7 +97,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise no_target_error(self)
         sample = as_sample(X, as_predictors_expect(y), sample_weight, groups=groups)
         check_size(sample)
-        validate_data(self, sample.table.native, skip_check_array=True)
+        note_columns(self, sample.table)
         sample = sample.weighted()
         check_classification_targets(sample.labels)
         self.classes_ = np.unique(sample.labels)
@@ -101,9 +107,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _like_training(self, X: Any) -> Table:
         check_is_fitted(self)
-        table = as_table(X)
-        validate_data(self, table.native, skip_check_array=True, reset=False)
-        return table
+        return like_training(self, as_table(X))
 
     def _places(self, estimator: Any) -> Array:
         """Where a fitted estimator's classes stand in `classes_`."""

@@ -16,13 +16,13 @@ from shortlist.data.checks import check_choice
 from shortlist.data.rows import Sample
 from shortlist.data.table import Table, as_table
 from shortlist.display.progress import progress
-from shortlist.display.summary import counted
 from shortlist.kernels.threads import in_order
-from shortlist.kernels.workers import Workers
+from shortlist.resampling.fitting import own_fit
 from shortlist.resampling.folds import each_split
-from shortlist.resampling.members import fit_on_rows, has_one_value, settled
+from shortlist.resampling.loop import Resampler, Split, has_one_value
+from shortlist.resampling.members import with_auto_resolved
 from shortlist.resampling.rankings import support_and_ranks
-from shortlist.resampling.seeds import as_seed, seeded
+from shortlist.resampling.seeds import as_seed
 
 RULES = ("majority-vote", "product", "sum", "max", "min", "median")
 SCORES_AT_ONCE = 1 << 23
@@ -35,7 +35,7 @@ class HomogeneousEnsemble(Classifier):
     Parameters
     ----------
     splitter : splitter, int, list of splits, or None
-        None means 50 stratified half-samples.
+        None means both halves of 25 stratified divisions.
     clf : classifier
     selector : selector, optional
         Each member first selects on its own rows.
@@ -45,7 +45,7 @@ class HomogeneousEnsemble(Classifier):
         earlier class.
     n_jobs : int, optional
     random_state : int
-        Seeds the splits, and the members whose own seed is None.
+        Seeds the splits and the members. Another library's member keeps a seed that it has.
     verbose : bool
 
     Attributes
@@ -81,6 +81,7 @@ class HomogeneousEnsemble(Classifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    @own_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the members."""
         check_choice("combine", self.combine, RULES)
@@ -92,18 +93,11 @@ class HomogeneousEnsemble(Classifier):
         if self.selector is not None and not hasattr(self.selector, "transform"):
             raise TypeError("selector must transform X. Take the final model out of its pipeline.")
         sample, seed = self._read(X, y, sample_weight, groups), as_seed(self.random_state)
-        selector = None if self.selector is None else settled(self.selector, sample)
-        tasks = (
-            (train, (seed, i))
-            for i, (train, _) in enumerate(each_split(self.splitter, sample, True, seed))
-        )
-        members = []
+        selector = None if self.selector is None else with_auto_resolved(self.selector, sample)
+        splits = each_split(self.splitter, sample, True, seed)
         with progress("Ensemble", self.verbose) as on_status:
-            for member in Workers((sample, selector, self.clf), self.n_jobs).stream(
-                _fit_member, tasks
-            ):
-                members.append(member)
-                on_status(counted(len(members), "member"))
+            resampler = Resampler((sample, selector, self.clf), self.n_jobs, on_status)
+            members = resampler.run(_fit_member, splits, seed, noun="member")
         self.selectors_, self.estimators_ = map(list, zip(*members, strict=True))
         return self
 
@@ -198,21 +192,20 @@ def _pieces(table: Table, size: int) -> list[Table]:
     ]
 
 
-def _fit_member(
-    shared: tuple[Sample, Any, Any], task: tuple[Array, tuple[int, int]]
-) -> tuple[Any, Any]:
-    (sample, selector, clf), (train, seed) = shared, task
-    if has_one_value(sample.view(train)):
-        return None, fit_on_rows(DummyClassifier(), sample, train, *seed)
+def _fit_member(shared: tuple[Sample, Any, Any], split: Split) -> tuple[Any, Any]:
+    sample, selector, clf = shared
+    if has_one_value(sample.view(split.train)):
+        return None, split.fit(DummyClassifier(), sample)
     if selector is None:
-        return None, fit_on_rows(clf, sample, train, *seed)
-    fitted = fit_on_rows(selector, sample, train, *seed, 1)
+        return None, split.fit(clf, sample)
+    # A pipeline is fitted with the classifier, so that its `fit_transform` makes the rows.
+    chain = make_pipeline(selector, clf) if isinstance(selector, Pipeline) else None
+    fitted = split.fit(selector, sample, 1)
     if not support_and_ranks(fitted, sample.table.n_columns)[0].any():
-        return fitted, fit_on_rows(DummyClassifier(), sample, train, *seed)
-    if isinstance(selector, Pipeline):
-        # As one pipeline, so that a step's own `fit_transform` makes the training rows.
-        chain = fit_on_rows(make_pipeline(seeded(selector, *seed, 1), clf), sample, train, *seed)
+        return fitted, split.fit(DummyClassifier(), sample)
+    if chain is not None:
+        chain = split.fit(chain, sample, 1)
         return chain[0], chain[1]
-    sample = sample.view(train)
+    sample = sample.view(split.train)
     chosen = replace(sample, table=as_table(fitted.transform(sample.table.take())))
-    return fitted, fit_on_rows(clf, chosen, np.arange(len(train)), *seed)
+    return fitted, replace(split, train=np.arange(sample.n_rows)).fit(clf, chosen)

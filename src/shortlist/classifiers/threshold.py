@@ -8,14 +8,15 @@ from sklearn.utils.metaestimators import available_if
 from shortlist._types import Array
 from shortlist.classifiers.base import Classifier
 from shortlist.data.checks import check_choice, check_number, listed, warn
-from shortlist.data.rows import as_sample
+from shortlist.data.rows import Sample, as_sample
 from shortlist.data.target import event_position
 from shortlist.kernels.threads import in_threads
 from shortlist.learners.estimators import final_step
 from shortlist.measures.metrics import Confusion
 from shortlist.measures.thresholds import Curve, best_threshold
+from shortlist.resampling.fitting import own_fit
 from shortlist.resampling.folds import make_folds
-from shortlist.resampling.members import fit_on_rows
+from shortlist.resampling.loop import Resampler, Split, fit_on_all_rows
 from shortlist.resampling.seeds import as_seed
 
 METRICS = ("f1", "accuracy", "balanced_accuracy", "mcc", "fbeta", "cost", "recall_at_precision")
@@ -93,11 +94,12 @@ class ThresholdClassifier(Classifier):
         self.positive_class = positive_class
         self.random_state = random_state
 
+    @own_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit `clf` on all rows and, with `cv`, tune the thresholds."""
         self._check_options()
         sample, seed = self._read(X, y, sample_weight, groups), as_seed(self.random_state)
-        self.estimator_ = fit_on_rows(self.clf, sample, None, seed)
+        self.estimator_ = fit_on_all_rows(self.clf, sample, seed)
         self.classes_ = np.asarray(self.estimator_.classes_)
         event_position(self.classes_.tolist(), self.positive_class)
         is_pairwise = getattr(final_step(self.estimator_), "decision_function_shape", "") == "ovo"
@@ -106,12 +108,7 @@ class ThresholdClassifier(Classifier):
         self._reset()
         if self.cv is not None:
             folds = make_folds(self.cv, sample, True, seed)
-            scores = [
-                self._scores(
-                    fit_on_rows(self.clf, sample, train, seed), sample.table.view(test).take()
-                )
-                for train, test in folds
-            ]
+            scores = Resampler(sample, 1).run(self._held_out_scores, folds, seed, noun="fold")
             held_out = sample.view(np.concatenate([test for _, test in folds]))
             self._tune(held_out.labels, np.vstack(scores), held_out.weights)
         return self
@@ -128,7 +125,7 @@ class ThresholdClassifier(Classifier):
     def predict(self, X: Any) -> Array:
         """Labels or, if `multilabel`, a 0/1 column for each class."""
         X = self._like_training(X).native
-        if not self.curves_ and (self.thresholds_ == self._default).all():
+        if self._is_untuned:
             labels = self.estimator_.predict(X)
             return (labels[:, None] == self.classes_).astype(int) if self.multilabel else labels
         margins = self._scores(self.estimator_, X) - self.thresholds_
@@ -145,11 +142,33 @@ class ThresholdClassifier(Classifier):
         X = self._like_training(X).native
         return self.estimator_.predict_proba(X)
 
-    @available_if(lambda self: hasattr(self.clf, "decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
-        """`clf`'s own scores, which the thresholds do not change."""
+        """How far each score is above its threshold, so that it agrees with `predict`.
+
+        Of two classes there is one column, positive for the second, unless `multilabel`.
+        """
         X = self._like_training(X).native
-        return self.estimator_.decision_function(X)
+        if (
+            self._is_untuned
+            and hasattr(self.estimator_, "decision_function")
+            and not self.multilabel
+        ):
+            return self.estimator_.decision_function(X)
+        margins = self._scores(self.estimator_, X) - self.thresholds_
+        if self._is_untuned and self.multilabel:
+            # The best class is called, even where its chance is under a half.
+            margins -= np.sort(margins, axis=1)[:, -2:].mean(axis=1, keepdims=True)
+        if self.multilabel or len(self.classes_) > 2:
+            return margins
+        event = event_position(self.classes_.tolist(), self.positive_class)
+        return margins[:, 1] if event else -margins[:, 0]
+
+    @property
+    def _is_untuned(self) -> bool:
+        return not self.curves_ and bool((self.thresholds_ == self._default).all())
+
+    def _held_out_scores(self, sample: Sample, split: Split) -> Array:
+        return self._scores(split.fit(self.clf, sample), sample.table.view(split.test).take())
 
     def _check_options(self) -> None:
         if self.metric in ("auc", "roc_auc", "average_precision"):

@@ -12,10 +12,12 @@ import click
 import numpy as np
 
 import shortlist
+from shortlist.catalogue import METHODS
 from shortlist.cli.job import Job
-from shortlist.cli.methods import METHODS, build_selector, can_stream
+from shortlist.cli.methods import build_selector
 from shortlist.cli.naming import ColumnOptions
 from shortlist.data.checks import check_choice, muted
+from shortlist.display.decisions import categories_note
 from shortlist.display.summary import Bullets, Summary, in_words, printable
 from shortlist.files.reading import FileOptions
 from shortlist.files.writing import check_destinations, write_columns
@@ -41,15 +43,14 @@ def select(
             )  # fmt: skip
             selector = assessment.selector
         else:
-            X = job.data if job.is_lazy and can_stream(selector) else _frame(job, method)
+            X = job.data if job.is_lazy and selector.abilities.lazy else _frame(job, method)
             selector.set_params(verbose=not quiet).fit(X, job.target)
     notes = job.decisions(selector.task_, selector.left_out_)
     columns = selector.get_feature_names_out().tolist()
     if assessment is not None:
-        categories = [note for note in assessment.notes if note.startswith("Treated as")]
-        assessment = replace(assessment, notes=notes + categories)
+        assessment = replace(assessment, notes=notes + categories_note(assessment.categories))
     if output:
-        derivation = getattr(getattr(selector, "model_", None), "derivation", None)
+        derivation = selector.model_.derivation if selector.abilities.families else None
         response = derivation.response.reads if derivation and derivation.response else []
         write_columns(
             job.source,
@@ -63,7 +64,7 @@ def select(
         result |= _facts(job, selector) | _search(selector)
         _print_json(result | {"assessment": assessment and assessment.to_dict()})
     elif assessment is None:
-        _print([selector.summary().parts[0], *selector._explanation()], notes)
+        _print([selector.headline(), *selector.explanation()], notes)
     else:
         _print([*assessment.answer(), *assessment.evidence(), *assessment.method_details()], notes)
 
@@ -74,7 +75,7 @@ def compare(
 ) -> None:  # fmt: skip
     names = [name.strip().lower() for name in methods.split(",")]
     for name in names:
-        check_choice("methods", name, [*METHODS, "ensemble"])
+        check_choice("methods", name, METHODS)
     job, _ = _prepared(file, options)
     selectors = {name: build_selector(name, {}, job, family, seed, None) for name in names}
     result = shortlist.compare(
@@ -91,9 +92,8 @@ def compare(
 def fit(file: Path, as_json: bool, family: str, **options: Any) -> None:
     job, options = _prepared(file, options)
     selector, X = build_selector("stepwise", options, job, family, 0, None), _frame(job, "fit")
-    sample = selector._read_in_memory(X, job.target)
     with muted():
-        terms = selector._design(sample).terms.names
+        terms = selector.design_for(selector.read(X, job.target)).terms.names
     selector.set_params(include=terms).fit(X, job.target)
     if as_json:
         _print_json({"terms": terms, "model": _model(selector.model_)} | _facts(job, selector))
@@ -153,7 +153,7 @@ def _facts(job: Job, selector: Any) -> dict[str, Any]:
     return {
         "target": job.target,
         "task": selector.task_,
-        "n_rows": selector.model_.nobs if hasattr(selector, "model_") else job.n_rows,
+        "n_rows": selector.model_.nobs if selector.abilities.families else job.n_rows,
         "left_out": job.left_out | selector.left_out_,
         "likely_leaks": [name for name in job.leaks if name not in selector.left_out_],
         "notes": job.decisions(selector.task_, selector.left_out_),
@@ -161,16 +161,15 @@ def _facts(job: Job, selector: Any) -> dict[str, Any]:
 
 
 def _search(selector: Any) -> dict[str, Any]:
-    lists = {
-        name: list(map(asdict, getattr(selector, f"{name}_", [])))
-        for name in ("steps", "subsets", "history")
-    }
+    lists: dict[str, Any] = {"steps": [], "subsets": [], "history": []}
+    if path := selector.abilities.path:
+        lists[path.rstrip("_")] = list(map(asdict, getattr(selector, path)))
     single = {
         name: getattr(selector, f"{name}_", None)
         for name in ("criterion", "stop_reason", "optimal", "gap")
     }
     return (
-        lists | single | {"model": _model(selector.model_) if hasattr(selector, "model_") else None}
+        lists | single | {"model": _model(selector.model_) if selector.abilities.families else None}
     )
 
 

@@ -24,14 +24,14 @@ def muted() -> Iterator[None]:
         _is_muted.reset(token)
 
 
-def warn(message: str) -> None:
+def warn(message: str, kind: type[ShortlistWarning] = ShortlistWarning) -> None:
     """Warn at the user's own line, however deep the call."""
     if _is_muted.get():
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(("shortlist.", "sklearn.")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, ShortlistWarning, stacklevel=level)
+    warnings.warn(message, kind, stacklevel=level)
 
 
 def listed(names: Iterable[Any], most: int = 8) -> str:

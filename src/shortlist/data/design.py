@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from shortlist._types import Array, ColumnSpec, Subset
+from shortlist._types import Array, ColumnSpec, LeftOutWarning, Subset
 from shortlist.data.checks import check_choice, listed, warn
 from shortlist.data.encoding import Encoder, Encoding, Levels
 from shortlist.data.roles import check_level_count, check_not_numbers, is_identifier
@@ -74,6 +74,11 @@ class Design:
         if isinstance(encoding, Encoding):
             own = np.repeat(head.table.precision(encoding.sources.values), encoding.widths)
         return np.append(own, head.y.precision(np.arange(1)))
+
+    @property
+    def column_encoding(self) -> Encoding:
+        """Of the columns of `source` one by one, before a formula multiplies them."""
+        return self.encoding.of_columns
 
     @property
     def in_memory(self) -> bool:
@@ -172,7 +177,8 @@ def build_design(source: RowSource, options: Options) -> Design:
         warn(
             "Left out "
             + "; ".join(f"{name!r}, {why}" for name, why in reasons.items())
-            + ". Name it in exclude= to silence this, or in categorical= to use it as a category."
+            + ". Name it in exclude= to silence this, or in categorical= to use it as a category.",
+            LeftOutWarning,
         )
     return Design(source, terms, encoding, target, factors.tolist(), reasons)
 

@@ -23,6 +23,9 @@ class Encoder(Protocol):
     def layout(self) -> Ragged:
         """The encoded columns of each term."""
 
+    @property
+    def of_columns(self) -> "Encoding": ...
+
     def encode(self, table: Table) -> Array:
         """Rows by encoded columns. NaN marks a gap that no rule fills."""
 
@@ -71,6 +74,10 @@ class Encoding:
     flagged: frozenset[int] = frozenset()
     every_level_from: int | None = None
     """With this many levels or more, the first has a dummy too."""
+
+    @property
+    def of_columns(self) -> Self:
+        return self
 
     @cached_property
     def widths(self) -> Array:

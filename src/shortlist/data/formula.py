@@ -32,6 +32,10 @@ class Products:
     factors: Encoding
     terms: tuple[Product, ...]
 
+    @property
+    def of_columns(self) -> Encoding:
+        return self.factors
+
     @cached_property
     def _parts(self) -> dict[tuple[int, bool], Encoding]:
         return {

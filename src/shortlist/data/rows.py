@@ -47,6 +47,14 @@ class Sample:
     weights: Array | None = None
     offset: Array | None = None
     groups: Array | None = None
+    time: Array | None = None
+
+    @property
+    def roles(self) -> dict[str, Array]:
+        """What else belongs to the rows, under the names that `fit` knows."""
+        given = (self.weights, self.offset, self.groups, self.time)
+        named = zip(("sample_weight", "offset", "groups", "time"), given, strict=True)
+        return {role: values for role, values in named if values is not None}
 
     @property
     def n_rows(self) -> int:
@@ -57,8 +65,10 @@ class Sample:
         return self
 
     @cached_property
-    def labels(self) -> Array:
-        """The target as an estimator should get it."""
+    def labels(self) -> Any:
+        """The target as an estimator should get it, or None if there is none."""
+        if not self.y.n_columns:
+            return None
         return np.asarray(
             self.y.take() if self.y.n_columns > 1 else self.y.series(0).infer_objects()
         )
@@ -71,11 +81,12 @@ class Sample:
         return summarise(self)
 
     def view(self, rows: RowIndex) -> Self:
-        weights, offset, groups = (
-            None if values is None else values[rows]
-            for values in (self.weights, self.offset, self.groups)
+        by_row = (self.weights, self.offset, self.groups, self.time)
+        return type(self)(
+            self.table.view(rows),
+            self.y.view(rows),
+            *(None if values is None else values[rows] for values in by_row),
         )
-        return type(self)(self.table.view(rows), self.y.view(rows), weights, offset, groups)
 
     def compact(self) -> Self:
         """The same rows as tables of their own, so that positions start from 0 again."""
@@ -158,6 +169,7 @@ def as_sample(
     sample_weight: Any = None,
     offset: Any = None,
     groups: Any = None,
+    time: Any = None,
     *,
     multi_output: bool = False,
 ) -> Sample:
@@ -172,11 +184,14 @@ def as_sample(
     if offsets is not None and (np.abs(offsets) > 100).any():
         raise ValueError("offset has values beyond ±100. Give the logarithm of the exposure.")
     return Sample(
-        table.without([name for name in (y, sample_weight, offset, groups) if type(name) is str]),
-        _column(table, y, "y", multi_output),
+        table.without([v for v in (y, sample_weight, offset, groups, time) if type(v) is str]),
+        as_table(np.empty((table.n_rows, 0)))
+        if y is None
+        else _column(table, y, "y", multi_output),
         weights,
         offsets,
         None if groups is None else _column(table, groups, "groups").series(0).to_numpy(),
+        None if time is None else _column(table, time, "time").series(0).to_numpy(),
     )
 
 

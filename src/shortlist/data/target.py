@@ -84,10 +84,14 @@ def decide_target(y: Table, counts: LevelCounts | None, task: str, positive_clas
     return Target(name, classes)
 
 
-def target_task(y: Table) -> str:
+def target_of(y: Table, task: str) -> Target:
     """The rule's verdict on a target in memory."""
-    counts = None if is_plainly_quantity(y, "auto") else LevelCounts.of(y, 0)
-    return decide_target(y, counts, "auto", None).task
+    counts = None if is_plainly_quantity(y, task) else LevelCounts.of(y, 0)
+    return decide_target(y, counts, task, None)
+
+
+def target_task(y: Table) -> str:
+    return target_of(y, "auto").task
 
 
 def one_value_error(name: str) -> ValueError:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from shortlist.data.design import Design
-from shortlist.data.encoding import Encoding, level_label
+from shortlist.data.encoding import level_label
 from shortlist.display.summary import counted, in_words
 
 
@@ -16,10 +16,8 @@ def decisions(design: Design, n_rows_given: int, left_out: Mapping[str, str]) ->
     if dropped := n_rows_given - design.sample.n_rows:
         notes.append(f"Left out {counted(dropped, 'row')} with a missing value or a weight of 0.")
     notes += [f"Left out {name}: {why}." for name, why in {**design.left_out, **left_out}.items()]
-    encoding = getattr(design.encoding, "factors", design.encoding)
-    assert isinstance(encoding, Encoding)
-    if encoding.levels:
-        notes.append(f"Treated as categories: {in_words([names[c] for c in encoding.levels], 12)}.")
+    encoding = design.column_encoding
+    notes += categories_note([names[column] for column in encoding.levels])
     gappy = [column for column, levels in encoding.levels.items() if levels.values[-1] is None]
     if gappy := sorted({*gappy, *encoding.flagged} & set(encoding.sources.values.tolist())):
         notes.append(
@@ -27,3 +25,7 @@ def decisions(design: Design, n_rows_given: int, left_out: Mapping[str, str]) ->
             f"{in_words([names[column] for column in gappy], 12)}."
         )
     return notes
+
+
+def categories_note(names: list[str]) -> list[str]:
+    return [f"Treated as categories: {in_words(names, 12)}."] if names else []

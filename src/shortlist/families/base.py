@@ -1,6 +1,5 @@
 """What a family must tell of itself. A subclass with a `name` is known by that name at once."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -48,8 +47,8 @@ class Family:
     """Whether results are frames, with a column for each class but the first."""
     fused_loss: ClassVar[str | None] = None
     """The loss of `shortlist.kernels.newton` that stands in for `derivatives`, if there is one."""
-    divergence_factor: ClassVar[Callable[[Array], Array] | None] = None
-    """What `shortlist.models.glm_bounds` needs. Without it every candidate is fitted."""
+    has_bounds: ClassVar[bool] = False
+    """Whether `divergence_factor` holds. Without bounds every candidate is fitted."""
 
     n_intercepts: int = 1
     """Parameters of the model with no columns, as AIC counts them."""
@@ -96,6 +95,14 @@ class Family:
         The slopes have the shape of `eta`. The curvatures are equations by equations by rows.
         """
         raise NotImplementedError
+
+    def divergence_factor(self, change: Array) -> Array:
+        """For `shortlist.models.glm_bounds`, where no mean changes by more than this share.
+
+        Twice the divergence between two sets of means is at most this many times their
+        chi-squared distance. This one is for chances and counts under their canonical links.
+        """
+        return 1 + np.minimum(change, 1) * (1 + 2 * np.minimum(change, 1)) / 3
 
     def curvature_roots(self, y: Array, eta: Array, least: Array) -> Array:
         """Vectors whose outer products add up to each row's curvature: ways by equations by rows.

@@ -7,7 +7,6 @@ from scipy.special import expit
 from shortlist._types import Array
 from shortlist.data.target import Target
 from shortlist.families.base import Family
-from shortlist.families.links import canonical_divergence_factor
 from shortlist.families.multinomial import Multinomial
 
 
@@ -16,7 +15,7 @@ class Binomial(Multinomial):
 
     name, title = "binomial", "Logistic"
     has_column_for_each_class = False
-    divergence_factor = staticmethod(canonical_divergence_factor)
+    has_bounds = True
     predictions, in_statsmodels = Family.predictions, Family.in_statsmodels
 
     def __init__(self, target: Target) -> None:

@@ -19,12 +19,3 @@ def class_intercepts(totals: Array) -> tuple[Array, Array]:
     """The fit with no columns and its loss, from each fold's total weight in each class."""
     logs = np.log(np.maximum(totals / totals.sum(axis=1, keepdims=True), 1e-15))
     return np.ascontiguousarray(logs[:, 1:] - logs[:, :1]), -(totals * logs).sum(axis=1)
-
-
-def canonical_divergence_factor(change: Array) -> Array:
-    """For chances or counts whose means change by at most this share of themselves.
-
-    Twice the divergence between the two sets of means is at most this many times their
-    chi-squared distance.
-    """
-    return 1 + np.minimum(change, 1) * (1 + 2 * np.minimum(change, 1)) / 3

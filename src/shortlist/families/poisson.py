@@ -8,7 +8,6 @@ from scipy.special import gammaln, xlogy
 
 from shortlist._types import Array
 from shortlist.families.base import Family, Totals
-from shortlist.families.links import canonical_divergence_factor
 from shortlist.measures.log_p_values import log_chi2_tail
 
 OVERDISPERSED = log(0.01)
@@ -20,7 +19,7 @@ class Poisson(Family):
     name, title = "poisson", "Poisson"
     ratio_name, fused_loss = "rate ratio", "poisson"
     takes_offset = has_dispersion = True
-    divergence_factor = staticmethod(canonical_divergence_factor)
+    has_bounds = True
 
     def check_range(self, lowest: float, highest: float) -> None:
         if lowest < 0:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -21,9 +21,12 @@ from shortlist.data.table import as_table
 from shortlist.data.terms import Ragged
 from shortlist.families.links import class_chances, with_reference
 from shortlist.learners.estimators import fit_estimator
+from shortlist.learners.fallback import solved_or
+from shortlist.learners.importances import TrainingRows, column_importances
+from shortlist.learners.protocols import Request
 from shortlist.measures.moments import centre, squared_norms
 from shortlist.solvers.objectives import Objective, builtin_objective
-from shortlist.solvers.penalised import Coefficients, Penalised, PenalisedLinear, Train, Unsolved
+from shortlist.solvers.penalised import Coefficients, Penalised, PenalisedLinear, Train
 
 
 class BuiltinModel(BaseEstimator):
@@ -41,12 +44,9 @@ class BuiltinModel(BaseEstimator):
         sample = as_sample(X, y, sample_weight).weighted()
         design = in_scikit_learns_terms(build_design(sample, options))
         fits = penalised(design, builtin_objective(self._is_classifier()), [None])
-        try:
-            (fit,) = fits.solve(Ragged.spans([design.width]))
-        except Unsolved:
-            fit = _by_scikit_learn(design)
-        assert isinstance(design.encoding, Encoding)
-        return self.adopt(design.encoding, design.target.classes, fit)
+        everything = Ragged.spans([design.width])
+        fit = solved_or(lambda: fits.solve(everything)[0], lambda: _by_scikit_learn(design))
+        return self.adopt(design.column_encoding, design.target.classes, fit)
 
     def adopt(self, encoding: Encoding, classes: list[Any] | None, fit: Coefficients) -> Self:
         """Take a fit that was made elsewhere."""
@@ -99,6 +99,20 @@ def by_class(slopes: Array) -> Array:
     return padded - padded.mean(axis=1, keepdims=True)
 
 
+def builtin_estimator(task: str, categorical: list[int], is_sparse: bool) -> Any:
+    """It encodes and fills anew for each fit."""
+    return (
+        sparse_builtin(task == "classification") if is_sparse else BuiltinModel(task, categorical)
+    )
+
+
+def builtin_importances(model: Any, n_columns: int, rows: TrainingRows, request: Request) -> Array:
+    if request.importance_getter == "permutation" or isinstance(model, Pipeline):
+        return column_importances(model, n_columns, rows, request)
+    X, part = rows()
+    return model.squared_spreads(X, part.weights)
+
+
 def sparse_builtin(is_classifier: bool) -> Any:
     """The nearest that scikit-learn has, for X that must not be centred."""
     model = LogisticRegression(max_iter=1000) if is_classifier else Ridge()
@@ -107,9 +121,10 @@ def sparse_builtin(is_classifier: bool) -> Any:
 
 def in_scikit_learns_terms(design: Design) -> Design:
     """With a dummy for every level, as a penalty needs, and classes sorted, as scorers need."""
-    assert isinstance(design.encoding, Encoding)
     target = replace(design.target, classes=design.target.classes and sorted(design.target.classes))
-    return replace(design, encoding=replace(design.encoding, every_level_from=3), target=target)
+    return replace(
+        design, encoding=replace(design.column_encoding, every_level_from=3), target=target
+    )
 
 
 def penalised(design: Design, objective: Objective, trains: Sequence[Train]) -> Penalised:
@@ -123,8 +138,9 @@ def penalised(design: Design, objective: Objective, trains: Sequence[Train]) -> 
 
 def _by_scikit_learn(design: Design) -> Coefficients:
     block = design.dense()
+    roles = {} if block.weights is None else {"sample_weight": block.weights}
     chain = sparse_builtin(True).set_params(standardscaler__with_mean=True)
-    scaler, model = fit_estimator(chain, block.X, block.y, block.weights)
+    scaler, model = fit_estimator(chain, block.X, block.y, roles)
     slopes = model.coef_ / scaler.scale_
     params = np.column_stack([model.intercept_ - slopes @ scaler.mean_, slopes])
     params = params if len(params) == 1 else params[1:] - params[0]

@@ -1,63 +1,90 @@
-"""The general path: fit any estimator on some columns and rows, and score or weigh it."""
+"""The learner for any scikit-learn estimator: fit a clone on each subset and fold."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from operator import attrgetter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.inspection import permutation_importance
-from sklearn.pipeline import make_pipeline
+from sklearn.utils import _safe_indexing
 
-from shortlist._types import Array
+from shortlist._types import Array, Subset, silent
 from shortlist.data.checks import listed, muted
-from shortlist.data.rows import Sample
+from shortlist.data.rows import RowSource, Sample
 from shortlist.data.table import NUMBER, as_table
-from shortlist.learners.builtin import BuiltinModel
-from shortlist.learners.estimators import final_step, fit_estimator, score_estimator
-from shortlist.learners.tracing import origins, steps_of
+from shortlist.data.terms import Terms
+from shortlist.kernels.workers import Workers
+from shortlist.learners.estimators import (
+    final_step,
+    fit_estimator,
+    score_estimator,
+    weights_for_score,
+)
+from shortlist.learners.importances import column_importances
+from shortlist.learners.narrowing import Narrower, is_about_other_rows
+from shortlist.learners.protocols import Fits, Request, Result
 
-Fold = tuple[Array, Array]
-"""Positions of the training rows and of the test rows."""
+
+@dataclass(frozen=True)
+class EstimatorLearner:
+    estimator: Any
+    source: RowSource
+    terms: Terms
+    classes: list[Any] | None
+    left_out: dict[str, str] = field(default_factory=dict)
+    column_importances: Callable[..., Array] = column_importances
+    title: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.title or type(final_step(self.estimator)).__name__
+
+    def bind(self, request: Request) -> "Refits":
+        return Refits(Refitter(self, replace(request, on_status=silent)), request)
 
 
 @dataclass(frozen=True)
 class Refitter:
-    """Clones of one estimator on columns of one sample. It is what workers are sent."""
+    """One fit or score at a time. It is what workers are sent."""
 
-    estimator: Any
-    sample: Sample
-    scorer: Callable[..., float]
-    fit_params: dict[str, Any] = field(default_factory=dict)
+    learner: EstimatorLearner
+    request: Request
 
-    def fit(self, columns: Array, train: Array | None = None) -> Any:
+    @property
+    def sample(self) -> Sample:
+        return self.learner.source.head
+
+    def columns(self, subset: Subset | Array) -> Array:
+        return np.unique(self.learner.terms.sources.gather(subset))
+
+    def fit(self, columns: Array, fold: int | None) -> Any:
         """With no columns, a model that always predicts the mean or the class shares."""
-        if not len(columns):
-            estimator = DummyClassifier() if is_classifier(self.estimator) else DummyRegressor()
-        elif isinstance(self.estimator, BuiltinModel):
-            marked = np.flatnonzero(np.isin(columns, self.estimator.categorical or []))
-            estimator = BuiltinModel(self.estimator.task, marked.tolist())
-        else:
-            estimator = clone(self.estimator)
-        X, y, weights = self._rows(columns, train)
-        groups = (
-            self.sample.groups
-            if train is None or self.sample.groups is None
-            else self.sample.groups[train]
-        )
+        train = None if fold is None else self.request.folds[fold][0]
+        estimator, params = self._narrower(columns) if len(columns) else (None, {})
+        if estimator is None:
+            is_classes = is_classifier(self.learner.estimator)
+            estimator = DummyClassifier() if is_classes else DummyRegressor()
+        X, part = self._rows(columns, train)
+        params = self._for_rows(params, part)
         try:
             with muted():
-                return fit_estimator(estimator, X, y, weights, groups, **self.fit_params)
+                return fit_estimator(estimator, X, part.labels, part.roles, **params)
         except Exception as error:
-            raise self._failure(columns, error) from error
+            hint = "\nFor text, use a pipeline that encodes it, or leave the estimator out."
+            raise self._failure(
+                columns, error, hint * self._fails_on_text(columns, part)
+            ) from error
 
-    def score(self, estimator: Any, columns: Array, test: Array) -> float:
+    def score(self, estimator: Any, columns: Array, fold: int) -> float:
+        X, part = self._rows(columns, self.request.folds[fold][1])
+        scoring, params = self.request.scoring, self._for_rows(self.request.fit_params, part)
+        scored_by = self.learner.estimator if scoring.is_estimators_own else scoring.scorer
+        weights = weights_for_score(scored_by, part.weights, params)
         try:
             with muted():
-                score = score_estimator(self.scorer, estimator, *self._rows(columns, test))
+                score = score_estimator(scoring.scorer, estimator, X, part.labels, weights)
         except Exception as error:
             raise self._failure(columns, error) from error
         if np.isnan(score):
@@ -65,74 +92,109 @@ class Refitter:
             raise self._failure(columns, ValueError(cause))
         return score
 
-    def fold_score(self, task: tuple[Array, Fold]) -> float:
-        columns, (train, test) = task
-        return self.score(self.fit(columns, train), columns, test)
+    def fold_score(self, task: tuple[Array, int]) -> float:
+        return self.score(self.fit(*task), *task)
 
-    def importances(
-        self, estimator: Any, getter: Any, columns: Array, train: Array | None, seed: int
-    ) -> Array:
-        """Squared, so that they add up within a term; by permutation, the fall in score."""
-        if getter == "permutation":
-            X, y, weights = self._rows(columns, train)
-            options = {"scoring": self.scorer, "random_state": seed, "sample_weight": weights}
-            return permutation_importance(estimator, X, y, **options).importances_mean
-        if isinstance(estimator, BuiltinModel):
-            return estimator.squared_spreads(*self._rows(columns, train)[::2])
-        squares = squared_importances(estimator, "auto" if getter == "standardized" else getter)
-        *before, last = steps_of(estimator)
-        # A callable has the whole estimator, and answers for the columns of X itself.
-        sources = (
-            np.arange(len(columns)) if callable(getter) else origins(before, len(columns), last)
-        )
-        if squares is None or len(squares) != len(sources):
-            raise ValueError(
-                f"{type(last).__name__} gives no coef_ or feature_importances_ with one value for "
-                "each of its columns. Use importance_getter='permutation'."
-            )
-        if getter == "standardized" and hasattr(last, "coef_"):
-            X, _, weights = self._rows(columns, train)
-            squares = squares * _variances(
-                make_pipeline(*before).transform(X) if before else X, weights
-            )
-        return np.bincount(sources, squares, len(columns))
+    def importances(self, estimator: Any, subset: Array, fold: int | None) -> Array:
+        request, own = self.request, self.learner.terms.sources.select(subset)
+        columns, train = self.columns(subset), None if fold is None else request.folds[fold][0]
+        rows = partial(self._rows, columns, train)
+        values = self.learner.column_importances(estimator, len(columns), rows, request)
+        summed = own.sums(values[columns.searchsorted(own.values)])
+        return summed if request.importance_getter == "permutation" else np.sqrt(summed)
 
-    def _rows(self, columns: Array, rows: Array | None) -> tuple[Any, Any, Array | None]:
+    @cached_property
+    def _narrower(self) -> Narrower:
+        return Narrower(self.learner.estimator, self.request.fit_params, self.sample)
+
+    def _rows(self, columns: Array, rows: Array | None) -> tuple[Any, Sample]:
         sample = self.sample
         X = sample.table.take(columns) if len(columns) else np.zeros((sample.n_rows, 1))
         # The memory order that scikit-learn's selectors hand over, so that rounding is the same.
         X = np.asfortranarray(X) if isinstance(X, np.ndarray) else X
         if rows is None:
-            return X, sample.labels, sample.weights
-        weights = None if sample.weights is None else sample.weights[rows]
-        return as_table(X).view(rows).take(), sample.labels[rows], weights
+            return X, sample
+        return as_table(X).view(rows).take(), sample.view(rows)
 
-    def _failure(self, columns: Array, error: Exception) -> Exception:
-        table = self.sample.table
-        message = (
-            f"{type(final_step(self.estimator)).__name__} failed on the subset "
-            f"[{listed((table.names[c] for c in columns), 20)}]: {error}"
-        )
-        if (table.kinds[columns] != NUMBER).any() and not isinstance(self.estimator, BuiltinModel):
-            message += "\nFor text, use a pipeline that encodes it, or leave the estimator out."
+    def _for_rows(self, params: Any, part: Sample) -> dict[str, Any]:
+        """Keywords with one value for each row of X follow their rows."""
+        n_given, rows = part.table.native.shape[0], part.table.rows
+
+        def is_by_row(key: str, value: Any) -> bool:
+            shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
+            return shape[:1] == (n_given,) and not is_about_other_rows(key)
+
+        return {
+            key: _safe_indexing(value, rows) if is_by_row(key, value) else value
+            for key, value in params.items()
+        }
+
+    def _fails_on_text(self, columns: Array, part: Sample) -> bool:
+        """Whether the fit that failed goes through once its text is replaced by numbers."""
+        table = part.table
+        if (table.kinds[columns] == NUMBER).all():
+            return False
+        try:
+            X = as_table(table.take(columns))
+            coded = [
+                X.numbers(np.array([c]))[:, 0] if X.kinds[c] == NUMBER else X.factor(c)[0]
+                for c in range(X.n_columns)
+            ]
+            estimator, params = self._narrower(columns)
+            with muted():
+                numbers = np.column_stack(coded).astype(np.float64)
+                fit_estimator(
+                    estimator, numbers, part.labels, part.roles, **self._for_rows(params, part)
+                )
+        except Exception:
+            return False
+        return True
+
+    def _failure(self, columns: Array, error: Exception, hint: str = "") -> Exception:
+        names = listed((self.sample.table.names[c] for c in columns), 20)
+        kind = type(final_step(self.learner.estimator)).__name__
+        message = f"{kind} failed on the subset [{names}]: {error}{hint}"
         return (TypeError if isinstance(error, TypeError) else ValueError)(message)
 
 
-def squared_importances(estimator: Any, getter: Any = "auto") -> Array | None:
-    """By scikit-learn's rule for `importance_getter`, which also sees into a pipeline."""
-    if getter == "auto":
-        last = final_step(estimator)
-        values = getattr(last, "coef_", getattr(last, "feature_importances_", None))
-    else:
-        values = (attrgetter(getter) if isinstance(getter, str) else getter)(estimator)
-    if values is None:
-        return None
-    return (np.atleast_2d(values.toarray() if sparse.issparse(values) else values) ** 2).sum(axis=0)
+class Refits:
+    engine = "refit"
+
+    def __init__(self, refitter: Refitter, request: Request) -> None:
+        self.refitter, self.request, self.terms = refitter, request, refitter.learner.terms
+        self._workers = Workers(refitter, request.n_jobs)
+        # A fit that gave importances is scored at once, since its score is asked for next.
+        self._scored: dict[tuple[int, int], float] = {}
+        self._count = 0
+
+    def scores(self, subsets: Sequence[Subset | Array], fold: int | None = None) -> Array:
+        folds = range(len(self.request.folds)) if fold is None else [fold]
+        tasks = [(columns, f) for columns in map(self.refitter.columns, subsets) for f in folds]
+        scores = np.array([self._scored.get(_key(*task), np.nan) for task in tasks])
+        new = np.flatnonzero(np.isnan(scores)).tolist()
+        results = self._workers.map(Refitter.fold_score, [tasks[i] for i in new])
+        for i, score in zip(new, results, strict=True):
+            scores[i], self._count = score, self._count + 1
+            self.request.on_status(f"{self._count // len(folds)} subsets scored")
+        return scores.reshape(-1, len(folds))
+
+    def importances(self, subset: Array, n_leaving: int, fold: int | None = None) -> Array:
+        refitter, columns = self.refitter, self.refitter.columns(subset)
+        estimator = refitter.fit(columns, fold)
+        if fold is not None:
+            self._scored[_key(columns, fold)] = refitter.score(estimator, columns, fold)
+        return refitter.importances(estimator, subset, fold)
+
+    def estimator(self, subset: Array) -> Any:
+        return self.refitter.fit(self.refitter.columns(subset), None)
+
+    def each_fold(self, work: Callable[[Fits, int], Result]) -> Iterator[Result]:
+        return self._workers.map(partial(_in_one_fold, work), range(len(self.request.folds)))
 
 
-def _variances(X: Any, weights: Array | None) -> Array:
-    shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
-    if sparse.issparse(X):
-        return shares @ X.multiply(X) - (shares @ X) ** 2
-    X = np.asarray(X, dtype=np.float64)
-    return shares @ (X - shares @ X) ** 2
+def _in_one_fold(work: Callable[[Fits, int], Result], refitter: Refitter, fold: int) -> Result:
+    return work(Refits(refitter, replace(refitter.request, n_jobs=1)), fold)
+
+
+def _key(columns: Array, fold: int) -> tuple[int, int]:
+    return hash(columns.tobytes()), fold

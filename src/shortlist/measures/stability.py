@@ -1,5 +1,7 @@
 """How much repeated selections agree. `supports` is selections by features."""
 
+from math import ceil
+
 import numpy as np
 
 from shortlist._types import Array
@@ -21,15 +23,22 @@ def stability(supports: Array) -> float:
 
 
 def false_selection_bound(supports: Array, vote_share: float) -> float | None:
-    """Meinshausen and Bühlmann's bound on the expected number, for half-samples only."""
-    if vote_share <= 0.5:
+    """On the expected number, for both halves of each division (Shah and Samworth 2013).
+
+    `supports` is half-samples by selectors by features.
+    """
+    if vote_share <= 0.5 or not supports.size:
         return None
-    return float(supports.sum(axis=1).mean() ** 2 / ((2 * vote_share - 1) * supports.shape[1]))
+    sizes = supports.sum(axis=2).mean(axis=0)
+    return float((sizes**2).mean() / ((2 * vote_share - 1) * supports.shape[2]))
 
 
 def multi_split_p_values(by_split: Array) -> Array:
-    """Combine each feature's p-values across splits (Meinshausen, Meier and Bühlmann 2009)."""
-    least_share = 0.05
-    shares = np.arange(1, len(by_split) + 1) / len(by_split)
-    ratios = np.sort(by_split, axis=0) / shares[:, None]
-    return np.minimum(1, (1 - np.log(least_share)) * ratios[shares >= least_share].min(axis=0))
+    """Combine each feature's p-values across splits (Meinshausen, Meier and Bühlmann 2009).
+
+    The shares and the interpolated quantiles are those of R's hdi.
+    """
+    count, least_share = len(by_split), 0.05
+    shares = np.arange(ceil(least_share * count - 1e-9), count) / count
+    ratios = np.quantile(by_split, shares, axis=0) / shares[:, None]
+    return np.minimum(1, (1 - np.log(shares[0])) * ratios.min(axis=0))

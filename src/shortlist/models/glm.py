@@ -82,7 +82,7 @@ class Glm:
         df, deviance = self.linear.trials(action, terms).df * self.family.n_equations, self.deviance
         lowest = np.full(len(terms), self.floor if action == "add" else deviance)
         single = self.layout.widths[terms] == 1
-        if self.family.divergence_factor and self.n_rows * single.sum() >= CELLS_FOR_BOUNDS:
+        if self.family.has_bounds and self.n_rows * single.sum() >= CELLS_FOR_BOUNDS:
             self._bounds = self._bounds or bounds(
                 self.problem, self._columns(self.subset), self._fit.beta[:, 0], self._reach
             )
@@ -128,7 +128,7 @@ class Glm:
         root = (to_original @ axes.reshape(len(columns), -1)).reshape(beta.size, -1)
         covariance = np.full((params.size, params.size), np.nan)
         covariance[np.ix_(*[np.repeat(kept, q)] * 2)] = scale * root @ root.T
-        unbounded = shape.is_unbounded.reshape(-1, q).any(axis=1)
+        unbounded = shape.is_unbounded.reshape(-1, q).max(axis=1)
         separating = tuple(np.flatnonzero(kept)[1:][unbounded[1:]].tolist())
         figures = (self.df, self.totals, self.deviance, self.null_deviance, scale)
         return Estimates(self.family, params, covariance, *figures, separating)

@@ -30,7 +30,6 @@ class Bounds:
 def bounds(problem: Problem, columns: Array, beta: Array, reach: Array) -> Bounds:
     """At the fit `beta` of one equation. `reach` is each column's largest absolute value."""
     family, divergence_factor = problem.family, problem.family.divergence_factor
-    assert divergence_factor is not None
 
     def measure(rows: StandardRows, span: slice) -> Sums:
         X, weights = rows.X[:, span], rows.weights[0, span]

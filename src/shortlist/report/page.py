@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 
 from shortlist.display.summary import Grid, PValue, cell_text, printable
 from shortlist.report import plots
-from shortlist.report.assessment import CONFIRMED_BELOW, SHAKY_BELOW, Assessment
+from shortlist.report.findings import CONFIRMED_BELOW, SHAKY_BELOW, Findings
+from shortlist.resampling.members import declares_itself
 
 FEATURES_UNFOLDED = 30
 STYLE: Any = {
@@ -31,7 +32,7 @@ class Picture:
     svg: str
 
 
-def render(result: Assessment) -> str:
+def render(result: Findings) -> str:
     environment = Environment(
         loader=PackageLoader("shortlist.report", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -49,7 +50,7 @@ def render(result: Assessment) -> str:
     )
 
 
-def _pictures(result: Assessment) -> list[Picture]:
+def _pictures(result: Findings) -> list[Picture]:
     selector, pictures = result.selector, []
 
     def add(title: str, caption: str, draw: Callable[..., Any], *subject: Any) -> None:
@@ -57,21 +58,8 @@ def _pictures(result: Assessment) -> list[Picture]:
 
     caption = "The selection was repeated on random halves of the rows. Left of the line is shaky."
     add("How often each was chosen", caption, plots.FrequencyDisplay.from_assessment, result)
-    if hasattr(selector, "model_") and result.selected:
-        caption = "With 95% intervals that ignore the selection. Levels are set against the first."
-        add("Effects", caption, plots.CoefficientDisplay.from_estimator, selector)
-    if hasattr(selector, "stop_reason_") and getattr(selector, "steps_", None):
-        caption = "Read downwards: + is a feature entering and - is one leaving."
-        add("The search", caption, plots.SearchPathDisplay.from_estimator, selector)
-    if hasattr(selector, "selected_features_") and hasattr(selector, "cv_results_"):
-        caption = "The band is the spread across folds."
-        add("Score by size", caption, plots.ScoreBySizeDisplay.from_estimator, selector)
-    if len(getattr(selector, "subsets_", ())) > 1:
-        caption = "One subset a column, the best first."
-        add("The best subsets", caption, plots.SubsetMapDisplay.from_estimator, selector)
-    if hasattr(selector, "history_") and hasattr(selector, "selected_features_"):
-        caption = "Fitness is measured on folds that the search saw, so it is optimistic."
-        add("The search", caption, plots.GeneticDisplay.from_estimator, selector)
+    for plot in selector.plots() if declares_itself(selector) else ():
+        add(plot.title, plot.caption, getattr(plots, plot.display).from_estimator, selector)
     if result.residuals is not None:
         caption = "A curve or a funnel suggests transforming a column or the target."
         add("Residuals", caption, plots.ResidualDisplay(*result.residuals).plot)

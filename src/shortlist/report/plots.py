@@ -15,7 +15,7 @@ from shortlist.data.checks import check_choice
 from shortlist.data.encoding import level_label
 from shortlist.data.rows import as_sample
 from shortlist.display.summary import printable
-from shortlist.report.assessment import SCORE_NAMES, SHAKY_BELOW, Assessment
+from shortlist.report.findings import SCORE_NAMES, SHAKY_BELOW, Findings
 from shortlist.search.criteria import LABELS
 
 if TYPE_CHECKING:
@@ -218,7 +218,7 @@ class FrequencyDisplay(Display):
         return cls(_fitted(ensemble, "term_frequencies_"), ensemble.selected_features_).plot(ax)
 
     @classmethod
-    def from_assessment(cls, assessment: Assessment, *, ax: "Axes | None" = None) -> Self:
+    def from_assessment(cls, assessment: Findings, *, ax: "Axes | None" = None) -> Self:
         return cls(assessment.frequencies, assessment.selected, SHAKY_BELOW).plot(ax)
 
     def draw(self, ax: "Axes") -> None:

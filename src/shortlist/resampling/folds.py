@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection as splitters
 
-from shortlist._types import Array
+from shortlist._types import Array, Fold
 from shortlist.data.checks import check_count
 from shortlist.data.rows import Sample
-from shortlist.learners.refitting import Fold
 from shortlist.resampling.seeds import seeded_splitter
 
 N_HALF_SAMPLES = 50
@@ -25,6 +24,22 @@ class Shuffled:
     count: int
 
 
+class PairWatcher:
+    """Passes folds on, and notes whether they come in twos whose training rows do not meet."""
+
+    def __init__(self, folds: Iterator[Fold]) -> None:
+        self._folds, self.are_pairs = folds, False
+
+    def __iter__(self) -> Iterator[Fold]:
+        first, are_apart = None, True
+        for train, test in self._folds:
+            if first is not None:
+                are_apart = are_apart and not np.isin(first, train, kind="table").any()
+            first = train if first is None else None
+            yield train, test
+        self.are_pairs = are_apart and first is None
+
+
 def make_folds(
     cv: Any, sample: Sample, stratify: bool, seed: int, *, shuffle: bool = True
 ) -> list[Fold]:
@@ -32,9 +47,10 @@ def make_folds(
 
 
 def each_split(splitter: Any, sample: Sample, stratify: bool, seed: int) -> Iterator[Fold]:
-    """An ensemble's splits: the splitter's, or else 50 half-samples."""
+    """An ensemble's splits: the splitter's, or else both halves of 25 divisions."""
     if splitter is None:
-        return (half_sample(sample, stratify, seed, number) for number in range(N_HALF_SAMPLES))
+        pairs = (half_sample(sample, stratify, seed, i) for i in range(N_HALF_SAMPLES // 2))
+        return (fold for first, second in pairs for fold in [(first, second), (second, first)])
     return each_fold(splitter, sample, stratify, seed, True, "splitter")
 
 
@@ -46,7 +62,7 @@ def each_fold(
         cv, shuffle = cv.count, True
     cv = 5 if cv is None else cv
     stratify = stratify and sample.y.n_columns == 1
-    if isinstance(cv, Integral):
+    if is_own := isinstance(cv, Integral):
         check_count(name, cv, 2)
         if sample.groups is None:
             kind = splitters.StratifiedKFold if stratify else splitters.KFold
@@ -60,10 +76,13 @@ def each_fold(
             f"{name}={cv!r} must be a number of folds, a splitter or a list of splits."
         )
     if hasattr(cv, "split"):
-        is_stock = type(cv).__module__.startswith("sklearn.")
-        X = np.empty(sample.n_rows) if is_stock else sample.table.take()
-        y = _class_codes(sample) if stratify and is_stock else sample.labels
-        folds = iter(seeded_splitter(cv, seed).split(X, y, sample.groups))
+        X = np.empty(sample.n_rows) if is_own else sample.table.take()
+        y = sample.labels
+        # scikit-learn's splitters take fractions for a quantity.
+        if stratify and (is_own or (y.dtype.kind == "f" and (y % 1).any())):
+            y = _class_codes(sample)
+        rows, given = np.arange(sample.n_rows), seeded_splitter(cv, seed).split(X, y, sample.groups)
+        folds = ((_positions(train, rows), _positions(test, rows)) for train, test in given)
     else:
         folds = ((_remaining(train, sample), _remaining(test, sample)) for train, test in cv)
     if (first := next(folds, None)) is None:
@@ -90,13 +109,23 @@ def half_sample(sample: Sample, stratify: bool, *seed: int) -> Fold:
 
 
 def _class_codes(sample: Sample) -> Array:
-    return sample.y.factor(0)[0]
+    """In the classes' sort order, so that every container gives the same folds."""
+    codes, levels = sample.y.factor(0)
+    order = sorted(range(len(levels)), key=lambda i: (isinstance(levels[i], str), levels[i]))
+    return np.append(np.argsort(order), -1)[codes]
+
+
+def _positions(rows: Any, among: Array) -> Array:
+    """From a mask, a list, a slice or positions."""
+    try:
+        return among[rows] if isinstance(rows, slice) or len(rows) else among[:0]
+    except IndexError as error:
+        raise ValueError(f"A split does not fit the {len(among)} rows: {error}") from error
 
 
 def _remaining(rows: Any, sample: Sample) -> Array:
     """Positions among the rows that a weight of 0 or a missing value has not removed."""
-    given = np.arange(sample.table.native.shape[0])
-    position = np.full(len(given), -1)
+    position = np.full(sample.table.native.shape[0], -1)
     position[sample.table.rows] = np.arange(sample.n_rows)
-    found = position[given[np.asarray(rows) if len(rows) else slice(0)]]
+    found = _positions(rows, position)
     return found[found >= 0]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shortlist._types import Array
-from shortlist.learners.refitting import squared_importances
+from shortlist.learners.importances import squared_importances
 from shortlist.learners.tracing import origins, steps_of
 
 

@@ -5,7 +5,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+
+from shortlist.learners.estimators import cloned
+from shortlist.resampling.fitting import is_ours
 
 SEED_RANGE = 2**31 - 1
 
@@ -23,13 +25,20 @@ def as_seed(random_state: Any) -> int:
     )
 
 
-def seeded(estimator: Any, *seed: int) -> Any:
-    """A clone in which every `random_state` of None, at any depth, has a seed."""
-    estimator = clone(estimator)
-    rng = np.random.default_rng(seed)
-    for name, value in estimator.get_params().items():
-        if value is None and name.rpartition("__")[2] == "random_state":
+def seeded(estimator: Any, *seed: int, is_member: bool = False) -> Any:
+    """A clone in which every `random_state` of None, at any depth, has a seed.
+
+    Our own estimators have a seed by default, so each member of a resampling gets a new one.
+    """
+    estimator = cloned(estimator)
+    rng, params = np.random.default_rng(seed), estimator.get_params()
+    for name, value in params.items():
+        owner, _, own_name = name.rpartition("__")
+        if own_name == "random_state" and value is None:
             estimator.set_params(**{name: int(rng.integers(SEED_RANGE))})
+        elif own_name == "random_state" and is_member and is_ours(params.get(owner, estimator)):
+            new = (as_seed(value) + int(rng.integers(SEED_RANGE))) % SEED_RANGE
+            estimator.set_params(**{name: new})
         elif hasattr(value, "split") and getattr(value, "random_state", 0) is None:
             estimator.set_params(**{name: seeded_splitter(value, int(rng.integers(SEED_RANGE)))})
     return estimator

@@ -8,7 +8,7 @@ import numpy as np
 from shortlist._types import Array, OnStatus, silent
 from shortlist.data.terms import Space
 
-Weigher = Callable[[Array, int], Array]
+ImportanceGetter = Callable[[Array, int], Array]
 """The importance of each of these terms, given how many are about to leave."""
 
 
@@ -23,6 +23,14 @@ class Elimination:
         """Of each subset that was fitted, the smallest first."""
         return np.cumsum([len(self.kept), *(len(terms) for terms, _ in reversed(self.rounds))])
 
+    @property
+    def subsets(self) -> list[Array]:
+        """Those of `sizes`."""
+        subsets = [self.kept]
+        for terms, _ in reversed(self.rounds):
+            subsets.append(np.sort(np.concatenate([subsets[-1], terms])))
+        return subsets
+
     def rankings(self, n_terms: int) -> Array:
         """scikit-learn's ranking at each of `sizes`. A term that never took part has 0."""
         final = np.zeros(n_terms, dtype=int)
@@ -34,7 +42,11 @@ class Elimination:
 
 
 def eliminate(
-    weigh: Weigher, space: Space, size: int, step: int, on_status: OnStatus = silent
+    importances_of: ImportanceGetter,
+    space: Space,
+    size: int,
+    step: int,
+    on_status: OnStatus = silent,
 ) -> Elimination:
     """Of equally important terms the earlier leaves first, as in scikit-learn."""
     terms, rounds = space.everything, []
@@ -42,7 +54,7 @@ def eliminate(
     is_free[list(space.forced)] = False
     while len(terms) > size:
         count = min(step, len(terms) - size)
-        importances = weigh(terms, count)
+        importances = importances_of(terms, count)
         order = importances.argsort(kind="stable")
         leaving = order[is_free[terms[order]]][:count]
         rounds.append((terms[leaving], importances[leaving]))

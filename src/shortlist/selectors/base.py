@@ -1,15 +1,16 @@
 """What every selector shares: reading input, storing the result, and `transform`."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from shortlist._types import Array, OnStatus, Subset
 from shortlist.data.checks import check_count, warn
@@ -18,8 +19,18 @@ from shortlist.data.lazy import LazyRows
 from shortlist.data.partitions import lazy_columns, no_rows
 from shortlist.data.rows import RowSource, Sample, as_sample
 from shortlist.data.table import Table, as_table, is_lazy, needs_memory_error
+from shortlist.data.target import Target, target_of
 from shortlist.data.terms import Terms, as_list
 from shortlist.display.summary import Grid, Summary, counted, in_words
+from shortlist.learners.estimators import cloned
+from shortlist.selectors.abilities import Abilities, Caveat, Plot
+from shortlist.selectors.inputs import (
+    as_predictors_expect,
+    check_size,
+    like_training,
+    no_target_error,
+    note_columns,
+)
 
 ADVICE = " For honest figures, use assess (--assess on the command line)."
 
@@ -40,7 +51,20 @@ class Selector(SelectorMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"sample_weight": True}
-    _takes_sparse = False
+    command_options: ClassVar[dict[str, str]] = {}
+    """The command's options that apply to it, each with the parameter that it sets."""
+    set_aside: Mapping[str, str] = MappingProxyType({})
+    """What `resolved_on` left out, with the reasons."""
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(gaps=self._takes_gaps)
+
+    @classmethod
+    def for_command(cls, params: dict[str, Any], n_rows: int, n_columns: int) -> "Selector":
+        """With the command's defaults. It passes over any of `params` that it does not have."""
+        selector = cls()
+        return selector.set_params(**{k: params[k] for k in params.keys() & selector.get_params()})
 
     def transform(self, X: Any) -> Any:
         """The chosen columns of X, unchanged and in X's own container."""
@@ -60,23 +84,60 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def summary(self) -> Summary:
         """What was chosen and how, for a terminal or a notebook."""
-        check_is_fitted(self)
-        chosen = self.selected_features_
-        headline = f"Selected {len(chosen)} of {counted(self.n_candidates_, 'candidate')}"
-        left_out = [f"{name} ({reason})" for name, reason in self.left_out_.items()]
-        return Summary(
-            [
-                headline + (f": {in_words(chosen, 200)}." if chosen else "."),
-                f"Left out: {in_words(left_out)}." if left_out else "",
-                *self._explanation(),
-            ]
-        )
+        left_out = [f"{name} ({reason})" for name, reason in self._fitted("left_out_").items()]
+        left_out_line = f"Left out: {in_words(left_out)}." if left_out else ""
+        return Summary([self.headline(), left_out_line, *self.explanation()])
+
+    def headline(self) -> str:
+        chosen = self._fitted("selected_features_")
+        count = f"Selected {len(chosen)} of {counted(self.n_candidates_, 'candidate')}"
+        return count + (f": {in_words(chosen, 200)}." if chosen else ".")
+
+    def explanation(self, advises: bool = True) -> list[str | Grid]:
+        """The part of the summary that is particular to the method."""
+        parts = self._explanation()
+        return [p + ADVICE if advises and isinstance(p, Caveat) else p for p in parts]
+
+    def plots(self) -> list[Plot]:
+        """Those that this fit has something to show in."""
+        return []
+
+    def read(self, X: Any, y: Any, **by_row: Any) -> Sample:
+        """The input as `fit` would read it, in memory."""
+        return cloned(self)._read_in_memory(X, y, **by_row)
+
+    def shared_options(self) -> Options:
+        own = {f.name: getattr(self, f.name) for f in fields(Options) if hasattr(self, f.name)}
+        return replace(Options(**own), task=self.stated_task())
+
+    def stated_task(self) -> str:
+        return getattr(self, "task", "auto")
+
+    def design_for(self, source: RowSource) -> Design:
+        """The candidates and the target, as `fit` would take them."""
+        return build_design(source, self.shared_options())
+
+    def resolved_on(self, sample: Sample) -> Self:
+        """A clone with every "auto" decided on these rows, so that no resample can flip it."""
+        design, names = self.design_for(sample), sample.table.names
+        params = self._target_decisions(design.target) | self._size_decisions(design)
+        if design.categorical:
+            params["categorical"] = [names[column] for column in design.categorical]
+        if design.left_out:
+            params["exclude"] = [*as_list(self.shared_options().exclude), *design.left_out]
+        resolved = cloned(self).set_params(**params)
+        resolved.set_aside = design.left_out
+        return resolved
+
+    def resolved_for(self, y: Table) -> Self:
+        """A clone that has decided what it can from the target alone."""
+        return cloned(self).set_params(**self._target_decisions(target_of(y, self.stated_task())))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.sparse = self._takes_sparse
-        tags.input_tags.allow_nan = getattr(self, "missing", "raise") != "raise"
+        abilities = self.abilities
+        tags.input_tags.sparse, tags.input_tags.allow_nan = abilities.sparse, abilities.gaps
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -84,11 +145,17 @@ class Selector(SelectorMixin, BaseEstimator):
         return hasattr(self, "support_")
 
     def _get_support_mask(self) -> Array:
+        return self._fitted("support_")
+
+    def _fitted(self, name: str) -> Any:
         check_is_fitted(self)
-        return self.support_
+        return getattr(self, name)
+
+    @property
+    def _takes_gaps(self) -> bool:
+        return getattr(self, "missing", "raise") != "raise"
 
     def _explanation(self) -> list[str | Grid]:
-        """The part of the summary that is particular to the method."""
         raise NotImplementedError
 
     def _read(self, X: Any, y: Any, on_status: OnStatus, **by_row: Any) -> RowSource:
@@ -116,15 +183,13 @@ class Selector(SelectorMixin, BaseEstimator):
         return sample.weighted()
 
     def _roles(self, X: Any, y: Any, by_row: dict[str, Any]) -> dict[str, Any]:
-        # If this fit fails, no earlier result may pass for its answer.
-        for name in ("support_", "estimator_", "model_"):
-            self.__dict__.pop(name, None)
-        if (y := self._target_given(X, y)) is None:
+        y = self._target_given(X, y)
+        if y is None and self.__sklearn_tags__().target_tags.required:
             raise no_target_error(self)
         return {"y": y} | by_row
 
     def _note_columns(self, table: Table, roles: dict[str, Any]) -> None:
-        validate_data(self, table.native, skip_check_array=True)
+        note_columns(self, table)
         self._role_columns = [value for value in roles.values() if type(value) is str]
 
     def _target_given(self, X: Any, y: Any) -> Any:
@@ -132,38 +197,18 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def _like_training(self, X: Any) -> Table:
         """New rows, which must have the training columns and may have the target too."""
-        table = as_table(X).without(self._role_columns)
-        validate_data(self, table.native, skip_check_array=True, reset=False)
-        return table
-
-    def _options(self, **overrides: Any) -> Options:
-        own = {f.name: getattr(self, f.name) for f in fields(Options) if hasattr(self, f.name)}
-        return Options(**(own | overrides))
+        return like_training(self, as_table(X).without(self._role_columns))
 
     def _design(self, source: RowSource) -> Design:
-        return self._noted(build_design(source, self._options()))
-
-    def _noted(self, design: Design) -> Design:
-        self.left_out_ = design.left_out
-        self.task_ = design.target.task
+        design = self.design_for(source)
+        self.left_out_, self.task_ = design.left_out, design.target.task
         return design
 
-    def _settled(self, sample: Sample) -> Self:
-        """A clone with every "auto" decided on these rows, so that no resample can flip it."""
-        settled = clone(self)
-        design = settled._design(sample)
-        names = sample.table.names
-        params = settled._decisions(design)
-        if design.categorical:
-            params["categorical"] = [names[column] for column in design.categorical]
-        if design.left_out:
-            params["exclude"] = [*as_list(settled.exclude), *design.left_out]
-        settled = clone(self).set_params(**params)
-        settled._set_aside = design.left_out
-        return settled
+    def _target_decisions(self, target: Target) -> dict[str, Any]:
+        return {"task": target.task} if hasattr(self, "task") else {}
 
-    def _decisions(self, design: Design) -> dict[str, Any]:
-        return {"task": design.target.task}
+    def _size_decisions(self, design: Design) -> dict[str, Any]:
+        return {}
 
     def _store(
         self, table: Table, terms: Terms, chosen: Subset, tiers: Iterable[Sequence[int] | Array]
@@ -184,29 +229,6 @@ class Selector(SelectorMixin, BaseEstimator):
         support = np.zeros(table.n_columns, dtype=bool)
         support[terms.sources.gather(chosen)] = True
         self.support_ = support
-
-
-def as_predictors_expect(y: Any) -> Any:
-    """scikit-learn's predictors flatten a y of one column, and warn."""
-    return column_or_1d(y, warn=True) if len(getattr(y, "shape", ())) == 2 else y
-
-
-def no_target_error(estimator: Any) -> ValueError:
-    return ValueError(
-        f"{type(estimator).__name__} requires y to be passed, but the target y is None."
-    )
-
-
-def check_size(sample: Sample) -> None:
-    if not sample.table.n_columns:
-        raise ValueError(
-            f"X has 0 feature(s) (shape=({sample.n_rows}, 0)) while a minimum of 1 is required. "
-            "Pass a table with columns."
-        )
-    if sample.weights is not None and sample.n_rows and not sample.weights.any():
-        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
-    if (n_rows := sample.weighted().n_rows) < 2:
-        raise ValueError(f"X has {n_rows} sample(s), too few rows to select on. Give at least 2.")
 
 
 def capped(wanted: int, terms: Terms, parameter: str) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf, log
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from shortlist._types import ColumnSpec, OnStatus, Subset
 from shortlist.data.checks import check_choice, check_count, check_number, warn
@@ -11,9 +11,11 @@ from shortlist.data.design import Design
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
 from shortlist.models.protocols import Likelihood, after
+from shortlist.resampling.fitting import own_fit
 from shortlist.search.criteria import LABELS, Criterion
 from shortlist.search.leaderboard import Leaderboard
 from shortlist.search.stepwise import Path, Walk, by_criterion, to_size
+from shortlist.selectors.abilities import Plot, same_names
 from shortlist.selectors.base import capped
 from shortlist.selectors.model_based import ModelSelector, has_many_columns
 
@@ -67,6 +69,11 @@ class BestSubsetSelector(ModelSelector):
     ['sex', 'bmi', 'bp', 's3', 's5']
     """
 
+    command_options: ClassVar = same_names(
+        "criterion", "max_features", "formula", "min_features", "n_best", "all_sizes", "time_limit"
+    )
+    _path = "subsets_"
+
     def __init__(
         self,
         criterion: str = "auto",
@@ -102,6 +109,7 @@ class BestSubsetSelector(ModelSelector):
         self.positive_class = positive_class
         self.verbose = verbose
 
+    @own_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
         """Run the search. `offset` is added to a Poisson model's log rate."""
         # Imported here so that only a search loads Numba.
@@ -137,6 +145,10 @@ class BestSubsetSelector(ModelSelector):
             warn(self._proof() + " Raise time_limit=, or lower max_features=.")
         self._store(table, terms, best.subset, [best.subset])
         return self
+
+    def plots(self) -> list[Plot]:
+        own = Plot("SubsetMapDisplay", "The best subsets", "One subset a column, the best first.")
+        return [*super().plots(), *[own] * (len(self.subsets_) > 1)]
 
     def _resolve_criterion(self, width: int, n_rows: int) -> str:
         if self.criterion != "auto":

@@ -2,27 +2,36 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import chain
 from math import ceil
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import get_tags
 
 from shortlist._types import Array, ColumnSpec
 from shortlist.data.checks import check_choice, check_count, warn
+from shortlist.data.design import Options
 from shortlist.data.rows import Sample
-from shortlist.data.table import as_table
+from shortlist.data.table import Table, as_table
 from shortlist.data.terms import Terms, as_list, build_terms, candidate_columns
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, counted
-from shortlist.kernels.workers import Workers
+from shortlist.learners.estimators import cloned
 from shortlist.learners.tracing import steps_of
 from shortlist.measures.stability import false_selection_bound, stability
-from shortlist.resampling.folds import each_split
-from shortlist.resampling.members import check_can_be_refitted, fit_on_rows, settled, task_of
+from shortlist.resampling.fitting import own_fit
+from shortlist.resampling.folds import PairWatcher, each_split
+from shortlist.resampling.loop import Resampler, Split
+from shortlist.resampling.members import (
+    check_can_be_refitted,
+    stated_task,
+    task_of,
+    with_auto_resolved,
+)
 from shortlist.resampling.rankings import support_and_ranks
 from shortlist.resampling.seeds import as_seed
+from shortlist.selectors.abilities import Abilities
 from shortlist.selectors.base import Selector, requested_size
 from shortlist.selectors.stepwise import StepwiseSelector
 
@@ -44,7 +53,7 @@ class EnsembleFS(Selector):
         Any scikit-learn selector; by default `StepwiseSelector()`. Each one of a list is fitted
         on every split.
     splitter : splitter, int or list of splits, optional
-        By default 50 half-samples, stratified for classes.
+        By default both halves of 25 random divisions, stratified for classes.
     combine : str
         "vote-threshold", "union", "intersection", "mean-rank", "min-rank", "median-rank" or
         "gmean-rank".
@@ -53,7 +62,7 @@ class EnsembleFS(Selector):
         median number). A float is a share of the members, or of the terms.
     n_jobs : int, optional
     random_state : int
-        Seeds the splits, and the members whose own seed is None.
+        Seeds the splits and the members. Another library's member keeps a seed that it has.
     include, exclude, feature_groups, verbose
         The options that all selectors share; see `shortlist`.
 
@@ -72,8 +81,8 @@ class EnsembleFS(Selector):
     stability_ : float
         Nogueira's index: 1 where the members all agree, about 0 where they choose at random.
     false_selection_bound_ : float or None
-        A bound on the expected number of false picks. It needs half-samples and a vote share
-        above one half.
+        A bound on the expected number of false picks. It needs both halves of each division,
+        as the default splits are, and a vote share above one half.
 
     Examples
     --------
@@ -83,7 +92,8 @@ class EnsembleFS(Selector):
     ['bmi', 's5']
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__fit: ClassVar = {"groups": True, "offset": True}
+    command_options: ClassVar = {"combine": "combine", "votes": "threshold", "member": "selector"}
 
     def __init__(
         self,
@@ -110,26 +120,25 @@ class EnsembleFS(Selector):
         self.feature_groups = feature_groups
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+    @own_fit
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None,
+        offset: Any = None,
+    ) -> Self:  # fmt: skip
         """Fit the members and combine them."""
         check_choice("combine", self.combine, (*VOTE_RULES, *RANK_RULES))
-        sample = self._read_in_memory(X, y, sample_weight=sample_weight, groups=groups)
-        sample = sample.converted()
-        templates, terms = self._templates(sample)
+        by_row = {"sample_weight": sample_weight, "groups": groups, "offset": offset}
+        sample = self._read_in_memory(X, y, **by_row).converted()
+        templates, terms, self.left_out_ = self._templates(sample)
         seed, self.task_ = as_seed(self.random_state), task_of(templates[0], sample)
-        splits = each_split(self.splitter, sample, self.task_ == "classification", seed)
-        tasks = (
-            (t, train, (seed, i, j))
-            for i, (train, _) in enumerate(splits)
-            for j, t in enumerate(templates)
+        splits = PairWatcher(
+            each_split(self.splitter, sample, self.task_ == "classification", seed)
         )
-        results = []
         with progress("Ensemble", self.verbose) as on_status:
-            workers = Workers((sample, np.sort(terms.sources.values)), self.n_jobs)
-            for result in workers.stream(_fit_member, tasks):
-                results.append(result)
-                on_status(counted(len(results), "member"))
-        members, supports, ranks, are_halves = zip(*results, strict=True)
+            shared = (sample, templates, np.sort(terms.sources.values))
+            resampler = Resampler(shared, self.n_jobs, on_status)
+            by_split = resampler.run(_fit_members, splits, seed, noun="split")
+        members, supports, ranks = zip(*chain.from_iterable(by_split), strict=True)
         self.selectors_, self.member_supports_, self.member_ranks_ = (
             list(members),
             np.array(supports),
@@ -138,21 +147,43 @@ class EnsembleFS(Selector):
         self.frequencies_ = self.member_supports_.mean(axis=0)
         if unproven := sum(not getattr(member, "optimal_", True) for member in members):
             warn(f"{counted(unproven, 'member')} reached time_limit= before proving a result.")
-        self._combine(sample, terms, all(are_halves) or self.splitter is None)
+        self._combine(sample, terms, splits.are_pairs)
         return self
 
     @property
     def selection_indices(self) -> Array:
         return self.get_support(indices=True)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        inner = [
-            get_tags(step).input_tags for member in self._members for step in steps_of(member)[:1]
-        ]
-        tags.input_tags.sparse = all(each.sparse for each in inner)
-        tags.input_tags.allow_nan = all(each.allow_nan for each in inner)
-        return tags
+    @property
+    def abilities(self) -> Abilities:
+        inner = [get_tags(step).input_tags for each in self._members for step in steps_of(each)[:1]]
+        return Abilities(sparse=all(t.sparse for t in inner), gaps=all(t.allow_nan for t in inner))
+
+    @classmethod
+    def for_command(cls, params: dict[str, Any], n_rows: int, n_columns: int) -> Selector:
+        own = {name: params[name] for name in params.keys() & {"combine", "threshold"}}
+        if own.get("threshold", 0) >= 1:
+            own["threshold"] = int(own["threshold"])
+        # A majority vote can leave nothing where correlated columns take turns.
+        own = own or {"combine": "mean-rank"}
+        running = {name: params[name] for name in ("n_jobs", "random_state")}
+        return cls(params["selector"], **running, **own)
+
+    def shared_options(self) -> Options:
+        """The first member's of ours, with the ensemble's own constraints."""
+        ours = [self._constrained(m) for m in self._members if isinstance(m, Selector)]
+        return ours[0].shared_options() if ours else super().shared_options()
+
+    def stated_task(self) -> str:
+        return stated_task(self._members[0]) if self._members else "auto"
+
+    def resolved_on(self, sample: Sample) -> Self:
+        templates = self._templates(sample)[0]
+        return cloned(self).set_params(selector=templates if len(templates) > 1 else templates[0])
+
+    def resolved_for(self, y: Table) -> Self:
+        members = [m.resolved_for(y) if isinstance(m, Selector) else m for m in self._members]
+        return cloned(self).set_params(selector=members if len(members) != 1 else members[0])
 
     @property
     def _members(self) -> list[Any]:
@@ -160,12 +191,15 @@ class EnsembleFS(Selector):
             return list(self.selector)
         return [StepwiseSelector() if self.selector is None else self.selector]
 
-    def _settled(self, sample: Sample) -> Self:
-        templates = clone(self)._templates(sample)[0]
-        return clone(self).set_params(selector=templates if len(templates) > 1 else templates[0])
+    def _constrained(self, member: Any) -> Any:
+        return cloned(member).set_params(
+            include=as_list(member.include) + as_list(self.include) or None,
+            exclude=as_list(member.exclude) + as_list(self.exclude) or None,
+            feature_groups=member.feature_groups or self.feature_groups,
+        )
 
-    def _templates(self, sample: Sample) -> tuple[list[Any], Terms]:
-        """Settled members. Ours take on the ensemble's constraints."""
+    def _templates(self, sample: Sample) -> tuple[list[Any], Terms, dict[str, str]]:
+        """The members with "auto" resolved, the terms, and the columns that none can use."""
         if not self._members:
             raise ValueError("selector is an empty list. Give at least one selector.")
         table, templates, usable = sample.table, [], np.zeros(sample.table.n_columns, dtype=bool)
@@ -173,24 +207,24 @@ class EnsembleFS(Selector):
         columns = candidate_columns(table, self.exclude, groups)
         for member in self._members:
             check_can_be_refitted(member)
-            if isinstance(member, Selector):
-                member = clone(member).set_params(
-                    include=as_list(member.include) + as_list(self.include) or None,
-                    exclude=as_list(member.exclude) + as_list(self.exclude) or None,
-                    feature_groups=member.feature_groups or self.feature_groups,
-                )
-            templates.append(member := settled(member, sample))
+            member = self._constrained(member) if isinstance(member, Selector) else member
+            templates.append(member := with_auto_resolved(member, sample))
             own = (getattr(member, name, None) for name in ("exclude", "feature_groups"))
             usable[candidate_columns(table, *own)] = True
-        reasons = {
-            name: why for each in templates for name, why in getattr(each, "_set_aside", {}).items()
+        ours = [each for each in templates if isinstance(each, Selector)]
+        left_out = {
+            name: why
+            for each in ours
+            for name, why in each.set_aside.items()
+            if not usable[table.names.index(name)]
         }
-        self.left_out_ = {
-            name: why for name, why in reasons.items() if not usable[table.names.index(name)]
-        }
-        return templates, build_terms(table, columns[usable[columns]], self.include, groups)
+        return (
+            templates,
+            build_terms(table, columns[usable[columns]], self.include, groups),
+            left_out,
+        )
 
-    def _combine(self, sample: Sample, terms: Terms, are_halves: bool) -> None:
+    def _combine(self, sample: Sample, terms: Terms, are_pairs: bool) -> None:
         columns, starts = terms.sources.values, terms.sources.starts[:-1]
         supports = np.logical_or.reduceat(self.member_supports_[:, columns], starts, axis=1)
         ranks = np.minimum.reduceat(self.member_ranks_[:, columns], starts, axis=1)
@@ -208,10 +242,9 @@ class EnsembleFS(Selector):
         else:
             needed = self._votes_needed(len(supports))
             size = int(((votes >= needed) | ~is_free).sum())
-            if are_halves:
-                self.false_selection_bound_ = false_selection_bound(
-                    supports, needed / len(supports)
-                )
+            if are_pairs:
+                free = supports.reshape(-1, len(self._members), len(terms))[:, :, is_free]
+                self.false_selection_bound_ = false_selection_bound(free, needed / len(supports))
         order = np.lexsort([*keys, is_free]).tolist()
         self._store(sample.table, terms, tuple(order[:size]), [(term,) for term in order])
 
@@ -252,21 +285,21 @@ class EnsembleFS(Selector):
 EmsembleFS = EnsembleFS
 
 
-def _fit_member(
-    shared: tuple[Sample, Array], task: tuple[Any, Array, tuple[int, ...]]
-) -> tuple[Any, Array, Array, bool]:
-    """The member, its mask and ranks over all columns, and whether it saw a half-sample."""
-    (sample, columns), (template, train, seed) = shared, task
-    n_columns = sample.table.n_columns
-    if isinstance(template, Selector):
-        columns = np.arange(n_columns)
-    elif len(columns) < n_columns:
-        sample = replace(sample, table=as_table(sample.table.take(columns)))
-    member = fit_on_rows(template, sample, train, *seed)
-    support, ranks = (
-        np.zeros(n_columns, dtype=bool),
-        np.full(n_columns, (len(columns) + 1 + n_columns) / 2),
-    )
-    support[columns], ranks[columns] = support_and_ranks(member, len(columns))
-    is_half = abs(2 * len(train) - sample.n_rows) <= 1 and np.bincount(train).max() == 1
-    return member, support, ranks, bool(is_half)
+def _fit_members(
+    shared: tuple[Sample, list[Any], Array], split: Split
+) -> list[tuple[Any, Array, Array]]:
+    """Each member, with its mask and ranks over all columns."""
+    (whole, templates, candidates), results = shared, []
+    n_columns = whole.table.n_columns
+    for number, template in enumerate(templates):
+        sample, columns = whole, np.arange(n_columns)
+        if not isinstance(template, Selector) and len(candidates) < n_columns:
+            sample, columns = (
+                replace(whole, table=as_table(whole.table.take(candidates))),
+                candidates,
+            )
+        member, support = split.fit(template, sample, number), np.zeros(n_columns, dtype=bool)
+        ranks = np.full(n_columns, (len(columns) + 1 + n_columns) / 2)
+        support[columns], ranks[columns] = support_and_ranks(member, len(columns))
+        results.append((member, support, ranks))
+    return results

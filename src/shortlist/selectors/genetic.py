@@ -1,21 +1,24 @@
 """Selection by an adaptive genetic algorithm."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from shortlist._types import ColumnSpec
+from shortlist._types import Array, ColumnSpec, OnStatus, Subset
 from shortlist.data.checks import check_choice, check_count, check_number
 from shortlist.data.target import event_position
+from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, counted
-from shortlist.learners.cross_validated import SubsetScorer
 from shortlist.learners.scoring import CLASS_METRICS, Scoring, class_metric, scoring_rule
+from shortlist.resampling.fitting import own_fit
 from shortlist.resampling.seeds import as_seed
-from shortlist.search.genetic import CROSSOVERS, Breeding, Genetic
+from shortlist.search.cross_validated import SubsetScorer
+from shortlist.search.genetic import CROSSOVERS, Breeding, Evolved, Genetic
+from shortlist.selectors.abilities import Plot, same_names
 from shortlist.selectors.base import capped
-from shortlist.selectors.wrapper import SCORE_CAVEAT, Wrapper
+from shortlist.selectors.wrapper import LEAST_GAIN, SCORE_CAVEAT, Wrapper, builtin_scoring
 
 # The first generation has no more terms than the rows could support.
 ROWS_A_TERM = 5
@@ -30,9 +33,11 @@ class AGA(Wrapper):
         A classifier or a regressor. By default the built-in linear or logistic model.
     m : int
         Individuals in each generation.
-    metric : {"f1", "accuracy", "precision", "recall", "auc"}, scorer name or callable
-        The named ones take any labels, and macro-average over more than two classes.
-        For a quantity, the default means R².
+    metric : {"auto", "f1", "accuracy", "precision", "recall", "auc"}, scorer name or callable
+        The named ones take any labels, and macro-average over more than two classes. "auto" is
+        R² for a quantity. For classes it is the built-in model's log loss, or `clf`'s AUC, or F1
+        if `clf` gives no scores. With the built-in model it also charges each term what
+        `SequentialSelector` demands of it.
     crossover : {"single", "double", "uniform"}
     adaptive : bool
         Scale both rates down for individuals that are fitter than average.
@@ -41,8 +46,9 @@ class AGA(Wrapper):
     p_mutation : float, optional
         The chance that each bit flips. By default 1 / the number of terms.
     max_generations : int
-    tol : float
-        Stop when mean fitness has moved less than this for 5 generations in a row.
+    tol : float, optional
+        Stop when mean fitness has moved less than this for 5 generations in a row. By default
+        0.001, or for a loss 0.001 of the loss with no columns.
     cv : int, splitter or list of splits
         A number means shuffled folds, stratified for classes and grouped if there are groups.
     max_features : int, optional
@@ -60,7 +66,7 @@ class AGA(Wrapper):
     history_ : list of Generation
     stop_reason_ : str
     score_ : float
-        The best fitness. The search saw these folds, so it is optimistic.
+        The best individual's score. The search saw these folds, so it is optimistic.
     n_evaluations_ : int
         Distinct subsets scored.
 
@@ -72,18 +78,25 @@ class AGA(Wrapper):
     ['bmi', 's5']
     """
 
+    command_options: ClassVar = same_names("cv", "max_features", "tol") | {
+        "scoring": "metric",
+        "population": "m",
+        "generations": "max_generations",
+    }
+    _path = "history_"
+
     def __init__(
         self,
         clf: Any = None,
         m: int = 50,
         *,
-        metric: Any = "f1",
+        metric: Any = "auto",
         crossover: str = "single",
         adaptive: bool = True,
         p_crossover: float = 0.9,
         p_mutation: float | None = None,
         max_generations: int = 50,
-        tol: float = 0.001,
+        tol: float | None = None,
         cv: Any = 5,
         max_features: int | None = None,
         n_jobs: int | None = None,
@@ -119,45 +132,74 @@ class AGA(Wrapper):
         self.positive_class = positive_class
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Run the search. Weights reach both the estimator and the score."""
+    @own_fit
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Run the search. Weights reach the estimator and the score; other keywords, its `fit`."""
         check_count("m", self.m, 2)
         check_choice("crossover", self.crossover, CROSSOVERS)
         check_number("p_crossover", self.p_crossover, 0, 1)
         check_number("p_mutation", self.p_mutation, 0, 1, optional=True)
         check_count("max_generations", self.max_generations, 0)
-        check_number("tol", self.tol, 0, np.inf)
+        check_number("tol", self.tol, 0, np.inf, optional=True)
         check_count("max_features", self.max_features, 1, optional=True)
         with progress("Genetic", self.verbose) as on_status:
-            learner = self._learner(
-                self._read(X, y, on_status, sample_weight=sample_weight, groups=groups), on_status
-            )
-            terms, sample, scorer = learner.terms, learner.refitter.sample, SubsetScorer(learner)
-            limit = (
-                capped(self.max_features, terms, "max_features")
-                if self.max_features
-                else len(terms)
-            )
-            rates = (self.crossover, self.adaptive, self.p_crossover, self.p_mutation)
-            sizes = (limit, sample.n_rows // ROWS_A_TERM)
-            breeding = Breeding(self.m, *rates, self.max_generations, self.tol, *sizes)
-            result = Genetic(scorer.scores, terms.space, breeding, as_seed(self.random_state)).run(
-                on_status
-            )
+            source = self._read(X, y, on_status, sample_weight=sample_weight, groups=groups)
+            with self._fits(source, on_status, fit_params) as fits:
+                terms, scorer = fits.terms, SubsetScorer(fits)
+                result = self._search(scorer, terms, source.head.n_rows, on_status)
         self.history_, self.stop_reason_ = result.history, result.stop_reason
-        self.score_, self.scoring_ = result.history[-1].best_fitness, learner.scoring.name
-        self.n_evaluations_ = len(scorer.known)
+        self.score_, self.n_evaluations_ = scorer.scores([result.best]).item(), len(scorer.known)
         others = [
             np.flatnonzero(result.shares == share) for share in np.unique(result.shares)[::-1]
         ]
-        self._store(sample.table, terms, result.best, [result.best, *others])
+        self._store(source.head.table, terms, result.best, [result.best, *others])
         return self
 
     @property
-    def _estimator(self) -> Any:
+    def own_estimator(self) -> Any:
         return self.clf
 
+    def plots(self) -> list[Plot]:
+        caption = "Fitness is measured on folds that the search saw, so it is optimistic."
+        return [Plot("GeneticDisplay", "The search", caption)]
+
+    def _search(
+        self, scorer: SubsetScorer, terms: Terms, n_rows: int, on_status: OnStatus
+    ) -> Evolved:
+        limit = (
+            capped(self.max_features, terms, "max_features") if self.max_features else len(terms)
+        )
+        least_gain = LEAST_GAIN * (
+            self._scorer.unit(scorer.baseline) if self._scorer.is_loss else 1
+        )
+        price = least_gain if self.clf is None and self.metric == "auto" else 0.0
+
+        def fitness(subsets: Sequence[Subset]) -> Array:
+            return scorer.scores(subsets) - price * np.array([len(subset) for subset in subsets])
+
+        breeding = Breeding(
+            self.m, self.crossover, self.adaptive, self.p_crossover, self.p_mutation,
+            self.max_generations, least_gain if self.tol is None else self.tol,
+            limit, n_rows // ROWS_A_TERM,
+        )  # fmt: skip
+        return Genetic(fitness, terms.space, breeding, as_seed(self.random_state)).run(on_status)
+
     def _scoring(self, classes: list[Any] | None) -> Scoring:
+        if self.metric == "auto":
+            if self.clf is None or not classes:
+                return scoring_rule(builtin_scoring(classes), classes)
+            ranks = hasattr(self.clf, "predict_proba") or (
+                len(classes) == 2 and hasattr(self.clf, "decision_function")
+            )
+            event = event_position(classes, self.positive_class)
+            return class_metric("auc" if ranks else "f1", classes, event)
         if self.metric not in CLASS_METRICS:
             return scoring_rule(self.metric, classes, self.positive_class, "metric")
         if classes:

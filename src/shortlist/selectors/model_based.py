@@ -9,20 +9,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from shortlist._types import Subset
 from shortlist.data.checks import listed, warn
-from shortlist.data.design import Design, build_design, refuse_gaps
+from shortlist.data.design import Design, refuse_gaps
 from shortlist.data.rows import RowSource, Sample, as_sample
 from shortlist.data.table import Table, as_table, needs_memory_error
+from shortlist.data.target import Target
 from shortlist.display.summary import Grid, counted
 from shortlist.families import family_for, task_of_family
 from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
 from shortlist.search.criteria import LEAST_SQUARES_ONLY
-from shortlist.selectors.base import ADVICE, Selector
+from shortlist.selectors.abilities import Abilities, Caveat, Plot
+from shortlist.selectors.base import Selector
 from shortlist.selectors.fitted_model import FittedModel
 
-SELECTION_CAVEAT = (
+SELECTION_CAVEAT = Caveat(
     "These p-values and intervals ignore the selection, so they look better than they should."
-    + ADVICE
 )
 
 
@@ -42,6 +43,19 @@ class ModelSelector(Selector):
     criterion: str
     missing: str
     formula: str | None
+    _path: ClassVar[str]
+
+    @property
+    def abilities(self) -> Abilities:
+        is_lazy = self.formula is None
+        return Abilities(lazy=is_lazy, gaps=self._takes_gaps, families=True, path=self._path)
+
+    def plots(self) -> list[Plot]:
+        caption = "With 95% intervals that ignore the selection. Levels are set against the first."
+        return [Plot("CoefficientDisplay", "Effects", caption)] if self.selected_features_ else []
+
+    def stated_task(self) -> str:
+        return task_of_family(self.family)
 
     def to_statsmodels(
         self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
@@ -67,16 +81,15 @@ class ModelSelector(Selector):
         weights, offset = (v if v is None else v[complete] for v in (sample.weights, sample.offset))
         return model.estimates.family.in_statsmodels(*data, weights, offset, model.scale)
 
-    def _design(self, source: RowSource) -> Design:
-        options = self._options(task=task_of_family(self.family))
+    def design_for(self, source: RowSource) -> Design:
         if self.formula is None:
-            return self._noted(build_design(source, options))
+            return super().design_for(source)
         # Imported here and below because formulaic takes long to load.
         from shortlist.data.formula import formula_design
 
         if not isinstance(source, Sample):
             raise needs_memory_error("A formula")
-        return self._noted(formula_design(source, self.formula, options))
+        return formula_design(source, self.formula, self.shared_options())
 
     def _target_given(self, X: Any, y: Any) -> Any:
         """A formula's left side names the target, where X has that column or y is not given."""
@@ -87,11 +100,11 @@ class ModelSelector(Selector):
         name = response_name(self.formula)
         return name if name is not None and (y is None or name in as_table(X).names) else y
 
-    def _decisions(self, design: Design) -> dict[str, Any]:
-        return {
-            "family": family_for(self.family, design.target).name,
-            "criterion": self._resolve_criterion(design.width, design.sample.n_rows),
-        }
+    def _target_decisions(self, target: Target) -> dict[str, Any]:
+        return {"family": family_for(self.family, target).name}
+
+    def _size_decisions(self, design: Design) -> dict[str, Any]:
+        return {"criterion": self._resolve_criterion(design.width, design.sample.n_rows)}
 
     def _resolve_criterion(self, width: int, n_rows: int) -> str:
         raise NotImplementedError

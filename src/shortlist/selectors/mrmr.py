@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import log
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,8 +19,10 @@ from shortlist.display.summary import Grid
 from shortlist.measures.correlation import Correlations, LinearMeasures
 from shortlist.measures.dependence import dependence
 from shortlist.measures.protocols import OverGroups, Redundancy
+from shortlist.resampling.fitting import own_fit
 from shortlist.resampling.seeds import as_seed
 from shortlist.search.greedy import Greedy, Scheme
+from shortlist.selectors.abilities import Abilities, same_names
 from shortlist.selectors.base import Selector, capped
 
 _CORRELATION_QUOTIENT = Scheme(is_quotient=True, floor=0.001)
@@ -84,7 +86,7 @@ class mRMR(Selector):
     ['flavanoids', 'color_intensity', 'proline']
     """
 
-    _takes_sparse = True
+    command_options: ClassVar = same_names("k", "score_func")
 
     def __init__(
         self,
@@ -113,6 +115,7 @@ class mRMR(Selector):
         self.random_state = random_state
         self.verbose = verbose
 
+    @own_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Pick `k` terms."""
         check_choice("score_func", self.score_func, VARIANTS)
@@ -146,12 +149,22 @@ class mRMR(Selector):
         self._store(table, terms, chosen, [(term,) for term in chosen])
         return self
 
+    @property
+    def abilities(self) -> Abilities:
+        kinds = VARIANTS[self.score_func][:2] if self.score_func in list(VARIANTS) else ()
+        is_lazy = self.mi_estimator == "bins" and not {"forest", "dependence"} & {*kinds}
+        return Abilities(lazy=is_lazy, sparse=True, gaps=self._takes_gaps, path="steps_")
+
+    @classmethod
+    def for_command(cls, params: dict[str, Any], n_rows: int, n_columns: int) -> Selector:
+        k = max(min(10, (n_columns + 1) // 2), len(params.get("include") or ()))
+        return super().for_command({"k": k} | params, n_rows, n_columns)
+
     def _measures(self, design: Design) -> tuple[Array, Array, Redundancy]:
         """Each term's relevance and whether it varies, and the measure of redundancy."""
         relevance_kind, redundancy_kind, _ = VARIANTS[self.score_func]
-        seed, encoding = as_seed(self.random_state), design.encoding
-        assert isinstance(encoding, Encoding)
-        if not design.in_memory and (self.mi_estimator == "knn" or "R" in self.score_func):
+        seed, encoding = as_seed(self.random_state), design.column_encoding
+        if not design.in_memory and not self.abilities.lazy:
             raise needs_memory_error(f"mRMR by {self.score_func} with {self.mi_estimator}")
         if relevance_kind == "information":
             return self._information(design, encoding, redundancy_kind == "conditional", seed)

@@ -1,32 +1,28 @@
 """Recursive feature elimination, in place of scikit-learn's."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from shortlist._types import Array, ColumnSpec
+from shortlist._types import Array, ColumnSpec, OnStatus
 from shortlist.data.checks import check_number
-from shortlist.data.table import needs_memory_error
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
 from shortlist.learners.builtin import BuiltinModel
-from shortlist.learners.cross_validated import Learner
-from shortlist.learners.estimators import score_estimator
-from shortlist.learners.importances import FastWeigher, GeneralWeigher, final_estimator
-from shortlist.learners.scoring import scoring_rule
-from shortlist.resampling.seeds import as_seed
-from shortlist.search.elimination import Elimination, eliminate
+from shortlist.learners.estimators import score_estimator, weights_for_score
+from shortlist.learners.protocols import Fits
+from shortlist.resampling.fitting import own_fit
+from shortlist.search.elimination import eliminate
+from shortlist.selectors.abilities import Abilities
 from shortlist.selectors.base import requested_size
 from shortlist.selectors.wrapper import Wrapper
-from shortlist.solvers.penalised import Unsolved
+from shortlist.solvers.objectives import recognise
 
 
 @dataclass(frozen=True)
@@ -92,7 +88,6 @@ class RFE(Wrapper):
     """
 
     __metadata_request__score: ClassVar = {"sample_weight": True}
-    _fits_all_rows = True
 
     def __init__(
         self,
@@ -123,6 +118,7 @@ class RFE(Wrapper):
         self.missing = missing
         self.verbose = verbose
 
+    @own_fit
     def fit(
         self,
         X: Any,
@@ -135,17 +131,19 @@ class RFE(Wrapper):
         check_number("step", self.step, 1e-12, np.inf)
         with progress(type(self).__name__, self.verbose) as on_status:
             source = self._read(X, y, on_status, sample_weight=sample_weight, groups=groups)
-            learner = self._learner(source, on_status, **fit_params)
-            terms = learner.terms
-            step = int(max(1, self.step * len(terms)) if self.step < 1 else self.step)
-            path = self._eliminate(learner, self._final_size(learner, step), step)
+            with self._fits(source, on_status, fit_params) as fits:
+                terms = fits.terms
+                step = int(max(1, self.step * len(terms)) if self.step < 1 else self.step)
+                size = self._final_size(fits, step, on_status)
+                path = eliminate(fits.importances, terms.space, size, step, on_status)
+                self.estimator_ = fits.estimator(path.kept)
         chosen, tiers = tuple(path.kept.tolist()), [leaving for leaving, _ in reversed(path.rounds)]
         self.steps_ = [
             Removal(number, terms.names[term], importance)
             for number, (leaving, importances) in enumerate(path.rounds, 1)
             for term, importance in zip(leaving.tolist(), importances.tolist(), strict=True)
         ]
-        self.n_features_ = len(learner.columns(chosen))
+        self.n_features_ = len(terms.sources.gather(chosen))
         self._store(source.head.table, terms, chosen, [chosen, *tiers])
         return self
 
@@ -154,13 +152,25 @@ class RFE(Wrapper):
     predict_log_proba = _delegated("predict_log_proba")
     decision_function = _delegated("decision_function")
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The final estimator's score on X's chosen columns."""
-        check_is_fitted(self)
-        scorer = scoring_rule(
-            getattr(self, "scoring", None), getattr(self, "classes_", np.empty(0)).tolist()
-        ).scorer
-        return score_estimator(scorer, self.estimator_, self._for_estimator(X), y, sample_weight)
+        X, estimator = self._for_estimator(X), self.estimator_
+        if getattr(self, "scoring", None) is None:
+            weights = weights_for_score(estimator, sample_weight, params)
+            return estimator.score(X, y, **({} if weights is None else {"sample_weight": weights}))
+        weights = weights_for_score(self.scoring, sample_weight, params)
+        return score_estimator(self._scorer.scorer, estimator, X, y, weights)
+
+    @property
+    def abilities(self) -> Abilities:
+        objective = self.estimator is not None and recognise(self.estimator)
+        is_least_squares = (
+            not objective.is_logistic
+            if objective
+            else self.estimator is None and self.task == "regression"
+        )
+        is_lazy = is_least_squares and self.importance_getter in ("auto", "standardized")
+        return replace(super().abilities, lazy=is_lazy and not hasattr(self, "cv"))
 
     @property
     def classes_(self) -> Array:
@@ -183,50 +193,12 @@ class RFE(Wrapper):
 
     def _for_estimator(self, X: Any) -> Any:
         """Not `transform`, whose container `set_output` may have changed."""
-        return self._like_training(X).take(np.flatnonzero(self.support_))
+        chosen = self.get_support(indices=True)
+        return self._like_training(X).take(chosen)
 
-    def _final_size(self, learner: Learner, step: int) -> int:
+    def _final_size(self, fits: Fits, step: int, on_status: OnStatus) -> int:
         wanted = 0.5 if self.n_features_to_select is None else self.n_features_to_select
-        return requested_size(wanted, learner.terms, "n_features_to_select")
-
-    def _eliminate(self, learner: Learner, size: int, step: int) -> Elimination:
-        space, general = learner.terms.space, self._general_weigher(learner)
-        with suppress(Unsolved):
-            path = eliminate(
-                self._fast_weigher(learner, len(learner.folds)),
-                space,
-                size,
-                step,
-                learner.on_status,
-            )
-            self.estimator_ = final_estimator(learner, path.kept)
-            return path
-        if learner.fast and not learner.fast.design.in_memory:
-            raise needs_memory_error(f"importance_getter={self.importance_getter!r}")
-        path = eliminate(general, space, size, step, learner.on_status)
-        self.estimator_ = learner.refitter.fit(learner.columns(path.kept))
-        return path
-
-    def _general_weigher(self, learner: Learner) -> GeneralWeigher:
-        seed = as_seed(self.random_state)
-        return GeneralWeigher(learner.refitter, learner.terms.sources, self.importance_getter, seed)
-
-    def _fast_weigher(self, learner: Learner, position: int) -> FastWeigher:
-        getter, estimator, fast = self.importance_getter, self.estimator, learner.fast
-        coefficients = ["auto", "coef_"]
-        if isinstance(estimator, Pipeline):
-            coefficients[1] = f"named_steps.{estimator.steps[-1][0]}.coef_"
-        if fast is None or getter not in (*coefficients, "standardized"):
-            raise Unsolved
-        if estimator is None:
-            return FastWeigher(learner, position, "spread", None)
-        tie_breaker = None
-        if fast.design.in_memory and not fast.objective.is_logistic:
-            fold = learner.folds[position] if position < len(learner.folds) else None
-            tie_breaker = replace(self._general_weigher(learner), fold=fold)
-        return FastWeigher(
-            learner, position, "coef" if getter in coefficients else getter, tie_breaker
-        )
+        return requested_size(wanted, fits.terms, "n_features_to_select")
 
     def _explanation(self) -> list[str | Grid]:
         rows = [tuple(vars(removal).values()) for removal in self.steps_[-20:]]

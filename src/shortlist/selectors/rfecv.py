@@ -1,26 +1,21 @@
 """Recursive feature elimination to the size that cross-validates best."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from shortlist._types import ColumnSpec
+from shortlist._types import Array, ColumnSpec, OnStatus
 from shortlist.data.checks import check_count
-from shortlist.data.terms import Space
 from shortlist.display.summary import Grid
-from shortlist.learners.cross_validated import Learner
-from shortlist.learners.importances import FastWeigher, GeneralWeigher
-from shortlist.learners.refitting import Fold, Refitter
+from shortlist.learners.protocols import Fits
+from shortlist.resampling.folds import Shuffled
 from shortlist.search.elimination import Elimination, eliminate
-from shortlist.selectors.base import capped
+from shortlist.selectors.abilities import Plot, same_names
+from shortlist.selectors.base import Selector, capped
 from shortlist.selectors.rfe import RFE
 from shortlist.selectors.wrapper import SCORE_CAVEAT
-from shortlist.solvers.penalised import Unsolved
-
-Scored = tuple[Elimination, list[float]]
 
 
 class RFECV(RFE):
@@ -55,6 +50,7 @@ class RFECV(RFE):
     ['bmi', 'bp', 's1', 's2', 's5']
     """
 
+    command_options: ClassVar = same_names("cv", "scoring", "step") | {"k": "n_features_to_select"}
     _shuffles = False
 
     def __init__(
@@ -94,50 +90,45 @@ class RFECV(RFE):
         self.missing = missing
         self.verbose = verbose
 
-    def _final_size(self, learner: Learner, step: int) -> int:
+    @classmethod
+    def for_command(cls, params: dict[str, Any], n_rows: int, n_columns: int) -> Selector:
+        # One term a round means a fit for each column, which only many rows and columns make slow.
+        params = {"step": max(1, n_columns // (100 if n_rows > 200 else 2000))} | params
+        if "n_features_to_select" not in params:
+            own = {"cv": Shuffled(params.get("cv", 5)), "one_standard_error": True}
+            return super().for_command(params | own, n_rows, n_columns)
+        if "cv" in params or "scoring" in params:
+            raise ValueError("With --k, rfe needs no --cv or --scoring. Leave them, or --k, out.")
+        return RFE.for_command(params, n_rows, n_columns)
+
+    def plots(self) -> list[Plot]:
+        return [Plot("ScoreBySizeDisplay", "Score by size", "The band is the spread across folds.")]
+
+    def _final_size(self, fits: Fits, step: int, on_status: OnStatus) -> int:
         check_count("min_features_to_select", self.min_features_to_select, 1)
-        if learner.refitter.fit_params:
-            raise ValueError(
-                f"RFECV.fit takes sample_weight and groups, not {[*learner.refitter.fit_params]}."
-            )
-        terms = learner.terms
+        terms, paths, scores = fits.terms, [], []
         least = max(self.min_features_to_select, len(terms.space.forced))
-        paths, scores = zip(
-            *self._by_fold(learner, capped(least, terms, "min_features_to_select"), step),
-            strict=True,
-        )
-        by_size, sizes = np.array(scores)[:, ::-1], paths[0].sizes
+        least = capped(least, terms, "min_features_to_select")
+        for path, own in fits.each_fold(partial(_eliminate_and_score, least, step)):
+            paths.append(path)
+            scores.append(own)
+            on_status(f"fold {len(paths)}")
+        by_size, sizes = np.array(scores), paths[0].sizes
         mean, spread = by_size.mean(axis=0), by_size.std(axis=0)
         self.cv_results_ = {"mean_test_score": mean, "std_test_score": spread}
         self.cv_results_ |= {f"split{i}_test_score": row for i, row in enumerate(by_size)}
-        n_columns = learner.refitter.sample.table.n_columns
         for i, path in enumerate(paths):
             by_term = path.rankings(len(terms))
-            ranks = np.zeros((len(sizes), n_columns), dtype=int)
+            ranks = np.zeros((len(sizes), self.n_features_in_), dtype=int)
             ranks[:, terms.sources.values] = by_term[:, terms.sources.owners]
             last = ranks.max(axis=1, keepdims=True) + 1
             self.cv_results_[f"split{i}_ranking"] = np.where(ranks == 0, last, ranks)
             self.cv_results_[f"split{i}_support"] = ranks == 1
-        self.cv_results_["n_features"], self.scoring_ = sizes, learner.scoring.name
+        self.cv_results_["n_features"] = sizes
         margin = 1e-12 * abs(mean.max())
         if self.one_standard_error:
             margin += spread[mean.argmax()] / np.sqrt(max(len(by_size) - 1, 1))
         return int(sizes[(mean >= mean.max() - margin).argmax()])
-
-    def _by_fold(self, learner: Learner, size: int, step: int) -> list[Scored]:
-        space, results = learner.terms.space, []
-        with suppress(Unsolved):
-            for position in range(len(learner.folds) if learner.scoring.batch else 0):
-                results.append(_scored(self._fast_weigher(learner, position), space, size, step))
-                learner.on_status(f"fold {position + 1} of {len(learner.folds)}")
-        weigher = self._general_weigher(learner)
-        task = partial(
-            _general_fold, (weigher.sources, weigher.getter, weigher.seed), space, size, step
-        )
-        for result in learner.workers.map(task, learner.folds[len(results) :]):
-            results.append(result)
-            learner.on_status(f"fold {len(results)} of {len(learner.folds)}")
-        return results
 
     def _explanation(self) -> list[str | Grid]:
         results = self.cv_results_
@@ -165,18 +156,6 @@ class RFECV(RFE):
         ]
 
 
-def _scored(weigher: FastWeigher | GeneralWeigher, space: Space, size: int, step: int) -> Scored:
-    path = eliminate(weigher, space, size, step)
-    weigher(path.kept, 0)
-    return path, weigher.scores
-
-
-def _general_fold(
-    setting: tuple[Any, Any, int],
-    space: Space,
-    size: int,
-    step: int,
-    refitter: Refitter,
-    fold: Fold,
-) -> Scored:
-    return _scored(GeneralWeigher(refitter, *setting, fold), space, size, step)
+def _eliminate_and_score(size: int, step: int, fits: Fits, fold: int) -> tuple[Elimination, Array]:
+    path = eliminate(partial(fits.importances, fold=fold), fits.terms.space, size, step)
+    return path, fits.scores(path.subsets, fold)[:, 0]

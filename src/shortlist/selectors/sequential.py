@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping
 from math import inf
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from shortlist._types import ColumnSpec
+from shortlist._types import ColumnSpec, OnStatus
 from shortlist.data.checks import check_choice, check_number
+from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
-from shortlist.learners.cross_validated import SubsetScorer
+from shortlist.resampling.fitting import own_fit
 from shortlist.search.criteria import Score
-from shortlist.search.stepwise import Walk, by_criterion, to_size
+from shortlist.search.cross_validated import SubsetScorer
+from shortlist.search.stepwise import Path, Walk, by_criterion, to_size
+from shortlist.selectors.abilities import Plot, same_names
 from shortlist.selectors.base import requested_size
-from shortlist.selectors.stepwise import named_steps, path_tiers
-from shortlist.selectors.wrapper import SCORE_CAVEAT, Wrapper
+from shortlist.selectors.stepwise import PATH_PLOT, named_steps, path_tiers
+from shortlist.selectors.wrapper import LEAST_GAIN, SCORE_CAVEAT, Wrapper
 
 
 class SequentialSelector(Wrapper):
@@ -30,7 +33,8 @@ class SequentialSelector(Wrapper):
         "auto" stops when no move improves on the current subset. A float is a share.
     tol : float, optional
         With "auto", a term must be worth more than this much score to enter or to stay. By
-        default 0, or 0.001 for the built-in model with its own score.
+        default 0; for the built-in model with its own score, 0.001 of R², or of the classes'
+        entropy in bits.
     scoring : str or callable, optional
         By default the estimator's own score; for the built-in model, R² or log loss.
     cv : int, splitter or list of splits
@@ -58,6 +62,10 @@ class SequentialSelector(Wrapper):
     >>> SequentialSelector(n_features_to_select=3).fit(X, y).selected_features_
     ['bmi', 's5', 'bp']
     """
+
+    command_options: ClassVar = same_names("cv", "scoring", "direction", "floating", "tol") | {
+        "k": "n_features_to_select"
+    }
 
     def __init__(
         self,
@@ -96,42 +104,46 @@ class SequentialSelector(Wrapper):
         self.missing = missing
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Run the search. Weights reach both the estimator and the score."""
+    @own_fit
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Run the search. Weights reach the estimator and the score; other keywords, its `fit`."""
         check_choice("direction", self.direction, ("forward", "backward"))
         check_number("tol", self.tol, 0, inf, optional=True)
         with progress("Sequential", self.verbose) as on_status:
-            learner = self._learner(
-                self._read(X, y, on_status, sample_weight=sample_weight, groups=groups), on_status
-            )
-            terms, space, scorer = learner.terms, learner.terms.space, SubsetScorer(learner)
-            start = (
-                space.forced if self.direction == "forward" else tuple(space.everything.tolist())
-            )
-            is_auto = self.n_features_to_select == "auto"
-            walk = Walk(
-                scorer,
-                space,
-                Score(self._least_gain() * is_auto),
-                start,
-                space.size,
-                on_status=on_status,
-            )
-            if is_auto:
-                path = by_criterion(walk, "both" if self.floating else self.direction, "the score")
-            else:
-                size = requested_size(self.n_features_to_select, terms, "n_features_to_select")
-                path = to_size(walk, self.direction, size, self.floating)
-            self.score_, self.scoring_ = -scorer.deviance, learner.scoring.name
+            source = self._read(X, y, on_status, sample_weight=sample_weight, groups=groups)
+            with self._fits(source, on_status, fit_params) as fits:
+                terms, scorer = fits.terms, SubsetScorer(fits)
+                path = self._search(scorer, terms, on_status)
+                self.score_ = -scorer.deviance
         self.steps_, self.stop_reason_ = named_steps(path, terms), path.stop_reason
-        self._store(learner.refitter.sample.table, terms, path.subset, path_tiers(path))
+        self._store(source.head.table, terms, path.subset, path_tiers(path))
         return self
 
-    def _least_gain(self) -> float:
+    def plots(self) -> list[Plot]:
+        return [PATH_PLOT] * bool(self.steps_)
+
+    def _search(self, scorer: SubsetScorer, terms: Terms, on_status: OnStatus) -> Path:
+        space, is_auto = terms.space, self.n_features_to_select == "auto"
+        start = space.forced if self.direction == "forward" else tuple(space.everything.tolist())
+        criterion = Score(self._least_gain(scorer) if is_auto else 0.0)
+        walk = Walk(scorer, space, criterion, start, space.size, on_status=on_status)
+        if is_auto:
+            return by_criterion(walk, "both" if self.floating else self.direction, "the score")
+        size = requested_size(self.n_features_to_select, terms, "n_features_to_select")
+        return to_size(walk, self.direction, size, self.floating)
+
+    def _least_gain(self, scorer: SubsetScorer) -> float:
         if self.tol is not None:
             return self.tol
-        # Log loss and R² can creep up by chance for hundreds of steps on a wide table.
-        return 0.001 if self.estimator is None and self.scoring is None else 0.0
+        is_builtin = self.estimator is None and self.scoring is None
+        return LEAST_GAIN * self._scorer.unit(scorer.baseline) if is_builtin else 0.0
 
     def _explanation(self) -> list[str | Grid]:
         rows = [(i, step.action, step.feature, step.score) for i, step in enumerate(self.steps_, 1)]

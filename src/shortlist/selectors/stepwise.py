@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from shortlist._types import ColumnSpec, Subset
 from shortlist.data.checks import check_choice, check_count, check_number
@@ -12,12 +12,19 @@ from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, PValue, printable
 from shortlist.models.protocols import Likelihood
+from shortlist.resampling.fitting import own_fit
 from shortlist.search.criteria import LABELS, Criterion
 from shortlist.search.stepwise import Path, Walk, by_criterion, by_p_value
-from shortlist.selectors.base import capped
+from shortlist.selectors.abilities import Plot, same_names
+from shortlist.selectors.base import Selector, capped
 from shortlist.selectors.model_based import ModelSelector, has_many_columns
 
 ENTER, LEAVE = 0.01, 0.05
+PATH_PLOT = Plot(
+    "SearchPathDisplay",
+    "The search",
+    "Read downwards: + is a feature entering and - is one leaving.",
+)
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,11 @@ class StepwiseSelector(ModelSelector):
     ['bmi', 's5', 'bp', 's1', 'sex', 's2']
     """
 
+    command_options: ClassVar = same_names(
+        "criterion", "max_features", "formula", "direction", "threshold_in", "threshold_out"
+    )
+    _path = "steps_"
+
     def __init__(
         self,
         direction: str = "both",
@@ -108,6 +120,7 @@ class StepwiseSelector(ModelSelector):
         self.positive_class = positive_class
         self.verbose = verbose
 
+    @own_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
         """Run the search. `offset` is added to a Poisson model's log rate."""
         check_choice("direction", self.direction, ("both", "forward", "backward"))
@@ -142,6 +155,18 @@ class StepwiseSelector(ModelSelector):
         self.steps_, self.stop_reason_ = named_steps(path, terms), path.stop_reason
         self._store(table, terms, path.subset, path_tiers(path))
         return self
+
+    @classmethod
+    def for_command(cls, params: dict[str, Any], n_rows: int, n_columns: int) -> Selector:
+        is_by_p_value = params.get("criterion", "auto") in ("auto", "pvalue")
+        if params.keys() & {"threshold_in", "threshold_out"} and not is_by_p_value:
+            raise ValueError(
+                "--threshold-in and --threshold-out are for --criterion pvalue. Leave them out."
+            )
+        return super().for_command(params, n_rows, n_columns)
+
+    def plots(self) -> list[Plot]:
+        return [*super().plots(), *[PATH_PLOT] * bool(self.steps_)]
 
     @property
     def _score_name(self) -> str:

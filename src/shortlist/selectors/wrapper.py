@@ -1,169 +1,133 @@
-"""The base of the selectors that judge subsets by an estimator."""
+"""The base of the selectors that judge subsets by a learner."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from sklearn.base import clone, is_classifier
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from shortlist._types import OnStatus
-from shortlist.data.checks import check_choice
-from shortlist.data.design import (
-    TASKS,
-    Design,
-    all_constant_error,
-    build_design,
-)
+from shortlist.data.checks import check_choice, listed
+from shortlist.data.design import TASKS
 from shortlist.data.rows import RowSource, Sample
-from shortlist.data.table import NUMBER, needs_memory_error
-from shortlist.data.target import one_value_error
-from shortlist.data.terms import Terms, build_terms, candidate_columns
-from shortlist.kernels.workers import Workers
-from shortlist.learners.builtin import BuiltinModel, in_scikit_learns_terms, sparse_builtin
-from shortlist.learners.cross_validated import Learner
-from shortlist.learners.linear import FastFits
-from shortlist.learners.refitting import Fold, Refitter
+from shortlist.data.table import needs_memory_error
+from shortlist.learners.choosing import choose_learner
+from shortlist.learners.estimators import cloned, is_routing_on, routing_of
+from shortlist.learners.protocols import Fits, Request
 from shortlist.learners.scoring import Scoring, scoring_rule
 from shortlist.resampling.folds import make_folds
+from shortlist.resampling.members import estimators_task
 from shortlist.resampling.seeds import as_seed, seeded
-from shortlist.selectors.base import ADVICE, Selector
-from shortlist.solvers.objectives import Objective, builtin_objective, recognise
-from shortlist.solvers.penalised import Unsolved
+from shortlist.selectors.abilities import Abilities, Caveat
+from shortlist.selectors.base import Selector
 
-SCORE_CAVEAT = (
+SCORE_CAVEAT = Caveat(
     "The search saw the folds that it is scored on, so its scores look better than they should."
-    + ADVICE
 )
+# Of a score's unit. Log loss and R² can creep up by chance for hundreds of steps on a wide table.
+LEAST_GAIN = 0.001
 
 
 class Wrapper(Selector):
     """With no estimator it uses the built-in model, to which `task`, `categorical` and `missing`
     apply. A user's estimator gets the columns as they came, and decides those things itself.
+
+    Attributes
+    ----------
+    engine_ : str
+        What answered: "linear" where we solved the estimator's objective ourselves, "refit" where
+        the estimator was fitted, or "linear+refit".
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
     task: str
     random_state: Any
-    _fits_all_rows = False
+    _path: ClassVar[str] = "steps_"
     _shuffles = True
 
     @property
-    def _estimator(self) -> Any:
+    def own_estimator(self) -> Any:
+        """None for the built-in model."""
         return self.estimator
+
+    @property
+    def abilities(self) -> Abilities:
+        if self.own_estimator is None:
+            return Abilities(sparse=True, gaps=self._takes_gaps, path=self._path)
+        inner = get_tags(self.own_estimator).input_tags
+        return Abilities(sparse=inner.sparse, gaps=inner.allow_nan, path=self._path)
+
+    def stated_task(self) -> str:
+        return self.task if self.own_estimator is None else estimators_task(self.own_estimator)
+
+    def resolved_on(self, sample: Sample) -> Self:
+        return super().resolved_on(sample) if self.own_estimator is None else cloned(self)
+
+    def get_metadata_routing(self) -> Any:
+        """Our own requests, and those of the estimator and the scorer."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        if routing_of(self.own_estimator) is not None:
+            mapping = MethodMapping().add(caller="fit", callee="score")
+            for method in ("fit", "predict", "predict_proba", "score"):
+                mapping.add(caller=method, callee=method)
+            router.add(estimator=self.own_estimator, method_mapping=mapping)
+        if (
+            routing_of(scorer := getattr(self, "scoring", getattr(self, "metric", None)))
+            is not None
+        ):
+            router.add(
+                scorer=scorer, method_mapping=MethodMapping().add(caller="fit", callee="score")
+            )
+        return router
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        if self._estimator is not None:
-            inner = get_tags(self._estimator)
-            tags.input_tags.sparse = inner.input_tags.sparse
-            tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        if self.own_estimator is not None:
+            inner = get_tags(self.own_estimator)
             tags.target_tags.multi_output = inner.target_tags.multi_output
+            tags.target_tags.required = estimators_task(self.own_estimator) != "auto"
         return tags
 
     def _scoring(self, classes: list[Any] | None) -> Scoring:
         scoring = getattr(self, "scoring", None)
-        if scoring is None and self._estimator is None:
-            # Accuracy moves in steps, so it cannot tell most subsets apart.
-            scoring = "neg_log_loss" if classes else "r2"
+        if scoring is None and self.own_estimator is None:
+            scoring = builtin_scoring(classes)
         return scoring_rule(scoring, classes)
 
-    def _settled(self, sample: Sample) -> Self:
-        return super()._settled(sample) if self._estimator is None else clone(self)
-
-    def _learner(self, source: RowSource, on_status: OnStatus, **fit_params: Any) -> Learner:
+    @contextmanager
+    def _fits(
+        self, source: RowSource, on_status: OnStatus, fit_params: Mapping[str, Any]
+    ) -> Iterator[Fits]:
         check_choice("task", self.task, TASKS)
-        seed = as_seed(self.random_state)
-        design: Design | None
-        if self._estimator is None:
-            estimator, design, objective = self._builtin(source)
-        else:
-            estimator = seeded(self._estimator, seed)
-            design, objective = self._recognised(
-                source, None if fit_params else recognise(estimator)
+        if hasattr(self, "cv") and not isinstance(source, Sample):
+            raise needs_memory_error(type(self).__name__)
+        if fit_params and is_routing_on() and routing_of(self.own_estimator) is not None:
+            self.get_metadata_routing().validate_metadata(method="fit", params=fit_params)
+        seed, estimator = as_seed(self.random_state), self.own_estimator
+        if fit_params and estimator is None:
+            raise TypeError(f"The built-in model takes no {listed(fit_params)}. Give an estimator.")
+        estimator = None if estimator is None else seeded(estimator, seed)
+        learner = choose_learner(
+            estimator, source, self.shared_options(), may_share_work=not fit_params
+        )
+        is_classes, folds = learner.classes is not None, []
+        self.left_out_ = learner.left_out
+        self.task_ = "classification" if is_classes else "regression"
+        self._scorer = self._scoring(learner.classes)
+        if hasattr(self, "cv"):
+            folds = make_folds(
+                self.cv, learner.source.head, is_classes, seed, shuffle=self._shuffles
             )
-        source = design.source if design else source
-        if not isinstance(source, Sample) and (
-            not objective or objective.is_logistic or hasattr(self, "cv")
-        ):
-            raise needs_memory_error(f"{type(self).__name__} with this estimator")
-        sample, stratify = source.head, is_classifier(estimator)
-        terms = design.terms if design else self._plain_terms(sample)
-        classes = design.target.classes if design else _classes(sample, stratify)
-        scoring = self._scoring(classes)
-        folds = (
-            make_folds(self.cv, sample, stratify, seed, shuffle=self._shuffles)
-            if hasattr(self, "cv")
-            else []
+            self.scoring_ = self._scorer.name
+        getter, n_jobs = getattr(self, "importance_getter", None), getattr(self, "n_jobs", 1)
+        fits = learner.bind(
+            Request(folds, self._scorer, getter, fit_params, seed, n_jobs, on_status)
         )
-        fast = self._fast(design, objective, folds) if design and objective else None
-        if fast and self._estimator is None:
-            terms = _without_constants(terms, fast)
-        workers = Workers(
-            Refitter(estimator, sample, scoring.scorer, fit_params), getattr(self, "n_jobs", 1)
-        )
-        return Learner(workers, terms, folds, scoring, fast, on_status)
-
-    def _builtin(self, source: RowSource) -> tuple[Any, Design, Objective | None]:
-        design = in_scikit_learns_terms(self._design(source))
-        is_logistic = design.target.classes is not None
-        if source.head.table.is_sparse:
-            return sparse_builtin(is_logistic), design, None
-        return (
-            BuiltinModel(design.target.task, design.categorical),
-            design,
-            builtin_objective(is_logistic),
-        )
-
-    def _recognised(
-        self, source: RowSource, objective: Objective | None
-    ) -> tuple[Design | None, Objective | None]:
-        """A design for the fast path, if the estimator could take the data as it stands."""
-        if self.categorical is not None or self.missing != "raise":
-            raise ValueError(
-                "categorical= and missing= are for the built-in model. Leave the estimator out, "
-                "or use a pipeline that encodes and imputes."
-            )
-        self.left_out_ = {}
-        self.task_ = "classification" if is_classifier(self._estimator) else "regression"
-        table, y = source.head.table, source.head.y
-        columns = candidate_columns(table, self.exclude, self.feature_groups)
-        if (
-            not objective
-            or table.is_sparse
-            or y.n_columns > 1
-            or (table.kinds[columns] != NUMBER).any()
-        ):
-            return None, None
-        if objective.is_logistic and y.kinds[0] == NUMBER and (y.numbers(np.arange(1)) % 1).any():
-            return None, None
-        return in_scikit_learns_terms(
-            build_design(source, self._options(task=self.task_))
-        ), objective
-
-    def _plain_terms(self, sample: Sample) -> Terms:
-        if sample.y.n_columns == 1 and (sample.labels == sample.labels[0]).all():
-            raise one_value_error(sample.y.names[0])
-        columns = candidate_columns(sample.table, self.exclude, self.feature_groups)
-        return build_terms(sample.table, columns, self.include, self.feature_groups)
-
-    def _fast(self, design: Design, objective: Objective, folds: list[Fold]) -> FastFits | None:
-        try:
-            fast = FastFits(design, objective, folds, self._fits_all_rows)
-            if self._estimator is not None:
-                fast.fits.require_unique_answers()
-        except Unsolved:
-            return None
-        if not fast.varies.any():
-            raise all_constant_error()
-        return fast
+        yield fits
+        self.engine_ = fits.engine
 
 
-def _classes(sample: Sample, is_classes: bool) -> list[Any] | None:
-    return np.unique(sample.labels).tolist() if is_classes else None
-
-
-def _without_constants(terms: Terms, fast: FastFits) -> Terms:
-    barred = tuple(sorted(set(np.flatnonzero(~fast.varies).tolist()) - set(terms.space.forced)))
-    return replace(terms, space=replace(terms.space, barred=barred))
+def builtin_scoring(classes: list[Any] | None) -> str:
+    """Accuracy and F1 move in steps, and not at all where no model would call a rare class."""
+    return "neg_log_loss" if classes else "r2"

@@ -50,7 +50,7 @@ class Shape:
     @property
     def is_unbounded(self) -> Array:
         """Where the rows in doubt do not determine a coefficient, which is separation."""
-        return (np.abs(self.flat) * self.lengths[:, None] > 1e-6).any(axis=1)
+        return np.abs(self.flat).max(axis=1, initial=0) * self.lengths > 1e-6
 
     @property
     def axes(self) -> Array:
@@ -105,7 +105,7 @@ def _triangle(problem: Problem, columns: Array, beta: Array, floor: float, axes:
     size = max(k, CELLS_AT_ONCE // ((q + 1) * max(k, q)))
 
     def stacked(*parts: Array) -> Array:
-        return np.linalg.qr(np.vstack(parts), "r")
+        return np.asarray(np.linalg.qr(np.vstack(parts), "r"))
 
     def measure(rows: StandardRows, span: slice) -> Sums:
         triangle = np.zeros((k, k))

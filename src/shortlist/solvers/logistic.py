@@ -104,9 +104,11 @@ class PenalisedLogistic:
             _require(np.linalg.eigvalsh(correlations)[0] > 1e-8)
 
     def is_wide(self, widths: Array) -> Array:
-        n = len(self.codes)
-        _require(min(widths.max(), n) * self._start.shape[1] <= MOST_PARAMETERS)
-        return (widths > n) & self.is_penalised
+        _require(self.can_solve(widths.max()))
+        return (widths > len(self.codes)) & self.is_penalised
+
+    def can_solve(self, width: int) -> bool:
+        return bool(min(width, len(self.codes)) * self._start.shape[1] <= MOST_PARAMETERS)
 
     def _unshifted(self, columns: Ragged, betas: Array) -> Coefficients:
         shifts = np.append(-1, self.origin)[columns.values, None] * betas

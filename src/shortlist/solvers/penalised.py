@@ -37,7 +37,9 @@ class Penalised(Protocol):
         """One result a fold."""
 
     def descend(self, fold: int, columns: Array) -> Coefficients:
-        """Like `solve`, for a subset of the columns of the last call in this fold."""
+        """Like `solve`, and quickest for a subset of the columns of the last call in this fold."""
+
+    def can_solve(self, width: int) -> bool: ...
 
     def spread(self, fold: int) -> Array:
         """Each column's standard deviation, or 0 where it is constant."""
@@ -56,6 +58,9 @@ class PenalisedLinear:
         self.solvers = [RidgeSolver(compress(part), objective) for part in parts]
         if not any(solver.data.y.any() for solver in self.solvers):
             raise one_value_error(design.target.name)
+
+    def can_solve(self, width: int) -> bool:
+        return True
 
     def require_unique_answers(self) -> None:
         """Least squares always has one: the shortest."""

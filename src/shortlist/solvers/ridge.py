@@ -42,8 +42,8 @@ class RidgeSolver:
         return slopes * self.unit[subsets.values]
 
     def descend(self, columns: Array) -> Array:
-        """The coefficients of a subset of the last call's columns, by downdating its inverse."""
-        if self._descent is None or 2 * len(columns) < len(self._descent.columns):
+        """The coefficients. Those of a subset of the last call's columns come by downdating."""
+        if self._descent is None or not self._descent.serves(columns):
             self._descent = None
             if (
                 len(columns) < self.rows.shape[1]
@@ -114,10 +114,16 @@ class _Descent:
 
     def __init__(self, columns: Array, inverse: Array, products: Array) -> None:
         self.columns, self.inverse, self.slopes = columns, inverse, inverse @ products
-        self.position = np.zeros(columns.max() + 1, dtype=np.intp)
+        # The last place, which is never in, stands for all other columns.
+        self.position = np.full(columns.max() + 2, len(columns))
         self.position[columns] = np.arange(len(columns))
-        self.is_in = np.ones(len(columns), dtype=bool)
+        self.is_in = np.arange(len(columns) + 1) < len(columns)
         self.removed, self.n_removed = np.empty_like(inverse), 0
+
+    def serves(self, columns: Array) -> bool:
+        """Whether they are all still in, and enough of them that starting afresh would not pay."""
+        is_in = self.is_in[self.position.take(columns, mode="clip")]
+        return 2 * len(columns) >= len(self.columns) and bool(is_in.all())
 
     def keep(self, columns: Array) -> Array:
         positions, leaving = self.position[columns], self.is_in.copy()

@@ -1,17 +1,14 @@
-"""The result of `assess`: plain values, the sentences that sum them up, and its renderings."""
+"""What an assessment found: plain values, and the sentences and tables that sum them up."""
 
 from copy import deepcopy
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from shortlist._types import Array
 from shortlist.display.summary import Bullets, Grid, PValue, Summary, counted, in_words
-from shortlist.files.atomic import whole_or_nothing
-from shortlist.selectors.base import ADVICE
+from shortlist.resampling.members import declares_itself
 
 SHAKY_BELOW = 0.6
 CONFIRMED_BELOW = 0.05
@@ -20,30 +17,8 @@ SCORE_NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced
 
 
 @dataclass(frozen=True, repr=False)
-class Assessment:
-    """How far a selection can be trusted. Print it, show it in a notebook, or write a page.
-
-    Attributes
-    ----------
-    selector : selector
-        A clone fitted on all rows.
-    selected : list of str
-    score, score_all_features, score_baseline : float
-        Mean out-of-fold scores of the selection, of every candidate, and of no column.
-        Each has a twin that ends in `_std`: its standard deviation across folds.
-    frequencies : dict
-        For each candidate, the share of half-samples that chose it.
-    stability : float
-        Nogueira's index of those selections: 1 is full agreement and 0 is chance.
-    p_values : dict
-        For each candidate, a p-value that allows for the selection and for testing many.
-    substitutes : dict
-        For each chosen feature, those that take its place, with how often they do.
-    n_unproven : int
-        Refits that a time limit cut short.
-    notes : list of str
-        What was done to the data.
-    """
+class Findings:
+    """See `shortlist.Assessment`."""
 
     selector: Any
     selected: list[str]
@@ -59,6 +34,7 @@ class Assessment:
     substitutes: dict[str, dict[str, float]]
     n_unproven: int
     notes: list[str]
+    categories: list[str]
     residuals: tuple[Array, Array] | None = None
 
     @property
@@ -150,8 +126,7 @@ class Assessment:
 
     def method_details(self) -> list[str | Grid]:
         """One of our selectors' own account, less the advice to do what this has done."""
-        parts = self.selector._explanation() if hasattr(self.selector, "_explanation") else []
-        return [p.removesuffix(ADVICE) if isinstance(p, str) else p for p in parts]
+        return self.selector.explanation(advises=False) if declares_itself(self.selector) else []
 
     def score_grid(self) -> Grid:
         labels = {
@@ -178,17 +153,6 @@ class Assessment:
             if name not in ("selector", "residuals")
         }
         return deepcopy(plain) | {name: getattr(self, name) for name in scores}
-
-    def to_html(self, path: str | PathLike[str] | None = None) -> str:
-        """One page that needs no network. It is returned, and written if there is a path."""
-        # Imported here because Matplotlib takes long to load.
-        from shortlist.report.page import render
-
-        page = render(self)
-        if path is not None:
-            with whole_or_nothing(Path(path)) as temporary:
-                temporary.write_text(page, encoding="utf-8")
-        return page
 
     def __repr__(self) -> str:
         return repr(self.summary())

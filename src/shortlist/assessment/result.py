@@ -1,0 +1,48 @@
+"""The result of `assess`."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from shortlist.files.atomic import whole_or_nothing
+from shortlist.report.findings import Findings
+
+
+@dataclass(frozen=True, repr=False)
+class Assessment(Findings):
+    """How far a selection can be trusted. Print it, show it in a notebook, or write a page.
+
+    Attributes
+    ----------
+    selector : selector
+        A clone fitted on all rows.
+    selected : list of str
+    score, score_all_features, score_baseline : float
+        Mean out-of-fold scores of the selection, of every candidate, and of no column.
+        Each has a twin that ends in `_std`: its standard deviation across folds.
+    frequencies : dict
+        For each candidate, the share of half-samples that chose it.
+    stability : float
+        Nogueira's index of those selections: 1 is full agreement and 0 is chance.
+    p_values : dict
+        For each candidate, a p-value that allows for the selection and for testing many.
+    substitutes : dict
+        For each chosen feature, those that take its place, with how often they do.
+    n_unproven : int
+        Refits that a time limit cut short.
+    notes : list of str
+        What was done to the data.
+    categories : list of str
+        The columns that were treated as categories.
+    """
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """One page that needs no network. It is returned, and written if there is a path."""
+        # Imported here because Matplotlib takes long to load.
+        from shortlist.report.page import render
+
+        page = render(self)
+        if path is not None:
+            with whole_or_nothing(Path(path)) as temporary:
+                temporary.write_text(page, encoding="utf-8")
+        return page

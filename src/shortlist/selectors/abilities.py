@@ -1,0 +1,37 @@
+"""What a selector declares of itself. The command, the report and the contract tests read it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """Of a selector with its present parameters."""
+
+    lazy: bool = False
+    """It reads a pyarrow dataset or a Dask collection without loading it."""
+    sparse: bool = False
+    gaps: bool = False
+    """It takes missing values in X."""
+    families: bool = False
+    """It takes `family`, and its `model_` is the likelihood fit of the chosen terms."""
+    path: str | None = None
+    """The attribute that lists what the search did."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A picture of a fitted selector, for the report."""
+
+    display: str
+    """The name of the public class whose `from_estimator` draws it."""
+    title: str
+    caption: str
+
+
+class Caveat(str):
+    """A paragraph on why a selector's own figures flatter it."""
+
+
+def same_names(*names: str) -> dict[str, str]:
+    """Options of the command that are called as their parameters are."""
+    return {name: name for name in names}
