@@ -111,6 +111,47 @@ def test_dot_never_runs_a_column_name(cars):
     assert with_dot.n_candidates_ == 5
 
 
+def test_dot_leaves_out_what_is_on_the_left_or_taken_away(cars):
+    selector = everything("mpg / weight ~ . - Q('model year') - cylinders - origin", cars)
+    assert selector.selected_features_ == ["displacement", "horsepower", "acceleration"]
+
+
+def test_a_column_named_like_an_expression_stays_a_column(cars):
+    table = cars[["mpg", "weight"]].assign(**{"log(weight)": cars["origin"], "C(x)": cars.index})
+    model = everything("mpg ~ . + log(weight)", table).model_
+    assert model.names[1:] == ["weight", "log(weight)", "C(x)", "I(log(weight))"]
+    assert_allclose(model.encode(table), np.column_stack([table.iloc[:, 1:], np.log(cars.weight)]))
+
+
+@pytest.mark.parametrize(
+    ("typed", "term"),
+    [
+        ("origin:weight", "weight:origin"),
+        (" origin : weight ", "weight:origin"),
+        ("origin %in% weight", "weight:origin"),
+        ("I(cylinders^2)", "I(cylinders ^ 2)"),
+        ("I( cylinders**2 )", "I(cylinders ^ 2)"),
+        ("log( weight ):model year", "model year:log(weight)"),
+        ("log(weight):`model year`", "model year:log(weight)"),
+    ],
+)
+def test_terms_are_named_in_any_order_and_spacing(cars, typed, term):
+    formula = "mpg ~ weight * origin + I(cylinders^2) + `model year`:log(weight)"
+    whole = everything(formula, cars).selected_features_
+    assert everything(formula, cars, exclude=[typed]).selected_features_ == [
+        other for other in whole if other != term
+    ]
+    for option in ("include", "start"):
+        selector = StepwiseSelector("forward", threshold_in=0, formula=formula, **{option: [typed]})
+        assert selector.fit(cars).selected_features_[-1] == term
+
+
+@pytest.mark.parametrize("option", ["include", "exclude", "start"])
+def test_a_term_outside_the_formula_is_named(cars, option):
+    with pytest.raises(ValueError, match=rf"{option} names.*term of the formula.*'weight:origin'"):
+        StepwiseSelector(formula="mpg ~ weight * origin", **{option: "weight:orign"}).fit(cars)
+
+
 def test_target_given_apart_is_transformed_too(cars):
     X, y = cars.drop(columns="mpg"), cars["mpg"]
     selector = StepwiseSelector(formula="log(mpg) ~ .")
@@ -158,6 +199,14 @@ def test_missing_values_and_unseen_levels(cars):
         ("mpg ~ (weight", "cannot be read"),
         ("mpg + origin ~ weight", "must have the form"),
         ("mpg ~ 1", "no terms"),
+        ("mpg ~ . - Q('wieght')", "Did you mean 'weight'"),
+        ("mpg ~ weight > 3000", r"inside I\(\)"),
+        ("mpg ~ 2:weight", r"inside I\(\)"),
+        ("mpg ~ cube(weight)", r"calls cube\(\)"),
+        ("mpg ~ I(origin == '1')", "origin.*compares text with numbers"),
+        ("mpg ~ poly(origin, 3)", "origin.*3 distinct values"),
+        ("mpg ~ scale(weight, FALSE)", "is ddof"),
+        ("poly(mpg, 2) ~ weight", "2 columns"),
     ],
 )
 def test_mistakes_are_named(cars, formula, message):

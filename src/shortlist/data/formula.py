@@ -1,89 +1,36 @@
-"""Designs from formulas. formulaic parses them; terms are coded as R codes them."""
+"""Designs from formulas."""
 
-import re
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from itertools import product
-from math import prod
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from formulaic import Formula
-from formulaic.parser.algos import tokenize
 
-from shortlist._types import Array, Subset
-from shortlist.data.checks import listed
+from shortlist._types import ColumnSpec, Subset
+from shortlist.data.checks import suggestion
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.encoding import Encoding
-from shortlist.data.factors import ColumnsByName, Derivation, Factor, unknown_name
+from shortlist.data.factors import ColumnsByName, Derivation, Factor
+from shortlist.data.notation import pieces_of, split
+from shortlist.data.parsing import Term, parse, read_factor, response_name
+from shortlist.data.products import Products, code_terms
 from shortlist.data.rows import Sample, added
 from shortlist.data.table import Table, as_table
 from shortlist.data.terms import Ragged, Space, Terms, as_list, find_columns
+from shortlist.data.vectors import is_logical
 
-Product = tuple[tuple[int, bool], ...]
-"""A term's factors, each with whether it needs a dummy for its first level too."""
+__all__ = ["formula_design", "response_name"]
 
 
 @dataclass(frozen=True)
-class Products:
-    """An encoding in which each term's columns are products of its factors' columns."""
+class FormulaTerms(Terms):
+    """Terms that can be named with their factors in any order and spacing."""
 
-    factors: Encoding
-    terms: tuple[Product, ...]
+    by_meaning: dict[frozenset[str], str]
 
-    @property
-    def of_columns(self) -> Encoding:
-        return self.factors
-
-    @cached_property
-    def _parts(self) -> dict[tuple[int, bool], Encoding]:
-        return {
-            (factor, full): replace(
-                self.factors.restricted((factor,)), every_level_from=2 if full else None
-            )
-            for term in self.terms
-            for factor, full in term
-        }
-
-    @cached_property
-    def layout(self) -> Ragged:
-        return Ragged.spans(
-            [prod(len(self._parts[p].layout.values) for p in term) for term in self.terms]
-        )
-
-    def encode(self, table: Table) -> Array:
-        parts = {
-            key: encoding.encode(table).astype(np.float64) for key, encoding in self._parts.items()
-        }
-
-        def times(left: Array, right: Array) -> Array:
-            return (left[:, :, None] * right[:, None, :]).reshape(table.n_rows, -1)
-
-        blocks = (reduce(times, (parts[key] for key in term)) for term in self.terms)
-        return np.hstack([np.empty((table.n_rows, 0)), *blocks])
-
-    def column_names(self, names: list[str]) -> list[str]:
-        return [
-            ":".join(combination)
-            for term in self.terms
-            for combination in product(*(self._parts[key].column_names(names) for key in term))
-        ]
-
-    def restricted(self, terms: Subset) -> Self:
-        return replace(self, terms=tuple(self.terms[term] for term in terms))
-
-
-def response_name(formula: Any) -> str | None:
-    """The column that the formula's left side reads, if it has one."""
-    left = _parsed(formula, [])[0]
-    if left is None or left.eval_method.value == "lookup":
-        return left and left.expr
-    # The first name that is neither called nor a keyword.
-    found = re.search(
-        r"""`([^`]+)`|Q\(['"](.+?)['"]\)|(?<![\w.'"])([^\W\d][\w.]*+)(?!\(|=[^=])""", left.expr
-    )
-    return found and (found[1] or found[2] or found[3])
+    def find(self, table: Table, wanted: ColumnSpec, parameter: str) -> Subset:
+        return super().find(table, _respelt(wanted, self.by_meaning, table, parameter), parameter)
 
 
 def formula_design(sample: Sample, formula: str, options: Options) -> Design:
@@ -91,101 +38,134 @@ def formula_design(sample: Sample, formula: str, options: Options) -> Design:
         raise ValueError(
             "feature_groups= does not work with formula=, which sets the terms itself."
         )
-    sample, name = sample.compact(), response_name(formula)
-    table = sample.table
-    left, products = _parsed(formula, table.names)
-    # A misspelt name after a minus sign would otherwise leave its column in.
-    for token in tokenize(formula):
-        if token.kind.value == "name" and token.token not in (*table.names, name, "."):
-            raise unknown_name(token.token, table.names)
-    response = None if name is None else Factor(left.expr, left.eval_method.value == "lookup")
-    y = sample.y
-    if response is not None and name is not None:
-        y = as_table(pd.DataFrame(response.learn(ColumnsByName(table, {name: y.series(0)}))))
-    products = [term for term in products if term != {name: True}]
-    by_name = {":".join(term) for term in products}
-    unwanted = [
-        item for item in as_list(options.exclude) if item in table.names or item not in by_name
-    ]
-    excluded = {table.names[c] for c in find_columns(table, unwanted, "exclude")}
-    products = [
-        term
-        for term in products
-        if ":".join(term) not in as_list(options.exclude) and excluded.isdisjoint(term)
-    ]
-
-    factors = {
-        text: Factor(text, is_column) for term in products for text, is_column in term.items()
-    }
-    columns = ColumnsByName(table)
-    values = {text: factor.learn(columns) for text, factor in factors.items()}
-    values = {text: own for text, own in values.items() if excluded.isdisjoint(factors[text].reads)}
-    if not values:
+    sample, name = sample.compact(), response_name(formula) or ""
+    table, parsed = sample.table, parse(formula, sample.table.names)
+    if parsed.response is not None:
+        sample = replace(sample, y=_target(parsed.response, name, sample))
+    products = _not_excluded(parsed.terms, table, options.exclude)
+    if not products:
         raise ValueError("The formula has no terms. Put columns, or a dot for all, after the ~.")
-    derived = as_table(pd.DataFrame({key: v for own in values.values() for key, v in own.items()}))
-    marked = [table.names[c] for c in find_columns(table, options.categorical, "categorical")]
-    marked = [text for text in values if text in marked or text.startswith(("C(", "factor("))]
-    groups = {text: list(own) for text, own in values.items() if text not in own}
-    own_options = replace(
-        options, include=None, exclude=None, feature_groups=groups, categorical=marked
-    )
-    inner = build_design(replace(sample, table=derived, y=y), own_options)
+
+    columns = ColumnsByName(table)
+    factors = list(dict.fromkeys(factor for term in products for factor in term))
+    values = {factor: factor.learn(columns) for factor in factors}
+    inner = _design_of_factors(values, sample, options)
     assert isinstance(inner.encoding, Encoding)
-    inner.require_finite(inner.reduce(lambda block: block.X.sum() + block.y.sum(), added))
 
     position = {text: i for i, text in enumerate(inner.terms.names)}
-    kept = [list(term) for term in products if all(text in position for text in term)]
-    sets = [frozenset(term) for term in kept]
-    margins = {frozenset(), *sets}
-    # A factor keeps its first level where the term without it is not in the model to stand for it.
-    coded = [
-        tuple((position[t], frozenset(term) - {t} not in margins) for t in term) for term in kept
-    ]
-    requires = {
-        i: tuple(j for j, other in enumerate(sets) if other < own)
-        for i, own in enumerate(sets)
-        if len(own) > 1
+    usable = {factor: position[factor.text] for factor in factors if factor.text in position}
+    kept = [term for term in products if all(factor in usable for factor in term)]
+    levelled = {
+        f: i for f, i in usable.items() if inner.terms.sources[i][0] in inner.encoding.levels
     }
+    logical = frozenset(
+        i for f, i in usable.items() if f not in levelled and is_logical(values[f].get(f.text))
+    )
+    coded, requires = code_terms(
+        [tuple(usable[factor] for factor in term) for term in kept], {*levelled.values(), *logical}
+    )
     sources = Ragged.of(
-        sorted({columns.position[n] for t in term for n in factors[t].reads}) for term in kept
+        sorted({columns.position[n] for factor in term for n in factor.reads}) for term in kept
     )
-    terms = Terms([":".join(term) for term in kept], sources, Space(len(kept), requires=requires))
-    terms = replace(
-        terms, space=replace(terms.space, forced=terms.find(table, options.include, "include"))
-    )
-    categorical = [
-        columns.position[n] for c in inner.categorical if (n := derived.names[c]) in columns
-    ]
-    derivation = Derivation([factors[text] for text in values], response, name or "")
-    encoding = Products(inner.encoding, tuple(coded))
+    space = Space(len(kept), requires=requires)
+    terms = FormulaTerms([_name(term) for term in kept], sources, space, _by_meaning(kept))
+    forced = terms.find(table, options.include, "include")
     return Design(
-        inner.source, terms, encoding, inner.target, categorical, inner.left_out, derivation
+        inner.source,
+        replace(terms, space=replace(space, forced=forced)),
+        Products(inner.encoding, coded, logical),
+        inner.target,
+        [columns.position[factor.column] for factor in levelled if factor.column is not None],
+        inner.left_out,
+        Derivation(factors, parsed.response, name),
     )
 
 
-def _parsed(formula: Any, names: list[str]) -> tuple[Any, list[dict[str, bool]]]:
-    """The left side's factor, and for each term whether each of its factors is a plain column."""
-    if not isinstance(formula, str):
-        raise ValueError(f"formula={formula!r} must be text, such as 'y ~ a + b'.")
-    try:
-        parsed = Formula.from_spec(
-            formula, context={"__formulaic_variables_available__": names or ["_"]}
-        )
-    except Exception as error:
-        raise ValueError(f"The formula cannot be read: {str(error).splitlines()[0]}") from error
-    left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
-    if isinstance(right, tuple) or (
-        left is not None and (len(left) != 1 or len(left[0].factors) != 1)
-    ):
-        raise ValueError(f"The formula {listed([formula])} must have the form: target ~ a + b.")
-    if "1" not in right:
-        raise ValueError("Every model here has an intercept. Take the 0 or -1 out of the formula.")
-    terms = [
-        {
-            f.expr: f.eval_method.value == "lookup"
-            for f in term.factors
-            if f.eval_method.value != "literal"
-        }
-        for term in right
+def _target(response: Factor, name: str, sample: Sample) -> Table:
+    values = response.learn(ColumnsByName(sample.table, {name: sample.y.series(0)}))
+    if len(values) > 1:
+        raise ValueError(f"The target {response.text} has {len(values)} columns. Give one.")
+    return as_table(pd.DataFrame(values))
+
+
+def _design_of_factors(
+    values: dict[Factor, dict[str, Any]], sample: Sample, options: Options
+) -> Design:
+    """The design in which each factor is a term, and which applies the rule for gaps."""
+    table = sample.table
+    derived = as_table(pd.DataFrame({key: v for own in values.values() for key, v in own.items()}))
+    marked = {table.names[c] for c in find_columns(table, options.categorical, "categorical")}
+    own_options = replace(
+        options,
+        include=None,
+        exclude=None,
+        feature_groups={f.text: list(own) for f, own in values.items() if f.text not in own},
+        categorical=[f.text for f in values if f.column in marked or f.is_marked_categorical],
+    )
+    design = build_design(replace(sample, table=derived), own_options)
+    design.require_finite(design.reduce(lambda block: block.X.sum() + block.y.sum(), added))
+    return design
+
+
+def _not_excluded(terms: list[Term], table: Table, exclude: ColumnSpec) -> list[Term]:
+    """A column takes with it every term that reads it; any other term goes alone."""
+    if exclude is None:
+        return terms
+    items = _respelt(exclude, _by_meaning(terms), table, "exclude")
+    named = {_name(term) for term in terms}.difference(table.names).intersection(items)
+    columns = find_columns(table, [item for item in items if item not in named], "exclude")
+    excluded = {table.names[column] for column in columns}
+    return [
+        term
+        for term in terms
+        if _name(term) not in named and all(excluded.isdisjoint(factor.reads) for factor in term)
     ]
-    return left and left[0].factors[0], [term for term in terms if term]
+
+
+def _name(term: Term) -> str:
+    return ":".join(factor.text for factor in term)
+
+
+def _by_meaning(terms: list[Term]) -> dict[frozenset[str], str]:
+    return {frozenset(factor.meaning for factor in term): _name(term) for term in terms}
+
+
+def _respelt(
+    wanted: ColumnSpec, by_meaning: dict[frozenset[str], str], table: Table, parameter: str
+) -> list[Any]:
+    """The same list, with each term under its own name. Columns and positions stay."""
+    columns = set(table.names)
+    known = dict.fromkeys([*by_meaning.values(), *table.names])
+
+    def respelt(item: str) -> str:
+        with suppress(SyntaxError, KeyError):
+            return by_meaning[frozenset(f.meaning for f in _factors_named(item, columns))]
+        raise ValueError(
+            f"{parameter} names {item!r}, which is not a column or a term of the formula. "
+            + suggestion(item, known)
+        )
+
+    return [
+        respelt(item) if isinstance(item, str) and item not in known else item
+        for item in as_list(wanted)
+    ]
+
+
+def _factors_named(text: str, columns: Container[str]) -> list[Factor]:
+    """In a term's name a column has no backticks, whatever signs it holds."""
+    factors, pending = [], ""
+    for part in text.split(":"):
+        pending += part
+        if name := next((n for n in (pending, pending.strip()) if n in columns), None):
+            factors.append(Factor.of_column(name))
+        else:
+            try:
+                factors += [read_factor(p, columns) for p in split(pieces_of(pending), {"%in%"})]
+            except SyntaxError:
+                # The colon was inside brackets or quotes.
+                pending += ":"
+                continue
+        pending = ""
+    if pending:
+        raise SyntaxError(text)
+    return factors
