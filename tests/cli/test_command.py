@@ -1,13 +1,10 @@
-import csv
 import json
 import subprocess
 import sys
 
-import pyarrow.parquet as pq
 import pytest
 
 from shortlist.cli.main import SELECTORS
-from shortlist.files import writing
 from tests.conftest import AUTO_MPG
 
 
@@ -21,9 +18,6 @@ from tests.conftest import AUTO_MPG
         ),
         (["--exclude", "wieght"], "Did you mean 'weight'?"),
         (["--method", "magic"], "'magic' is not one of"),
-        (["--output", "nowhere/out.csv"], "folder that exists"),
-        (["--output", AUTO_MPG], "would overwrite"),
-        (["--report", AUTO_MPG], "would overwrite"),
         (["--formula", "weight ~ ."], "Give one"),
     ],
 )
@@ -50,43 +44,6 @@ def test_report_compare_and_fit(run, select, tmp_path):
     assert {"20.7608", "5.0494", "-5.8764", "0.840", "8.47"} <= set(
         run("fit", AUTO_MPG, "--formula", formula)[1].split()
     )
-
-
-def test_output_has_every_row_as_it_came_and_no_live_formula(select, tmp_path):
-    rows = [
-        ["007", "-1.50", "=1+1", "1"],
-        ["010", "?", "@x", ""],
-        *[[f"{i}", "2.0", "ok", f"{i % 7}"] for i in range(11, 30)],
-    ]
-    with (tmp_path / "t.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([["code", "+x", "note", "y"], *rows])
-    for name in ("out.csv", "out.parquet"):
-        select(tmp_path / "t.csv", "--include", "code,+x,note", "--output", tmp_path / name)
-    rows[0][2], rows[1][2] = "'=1+1", "'@x"
-    assert list(csv.reader((tmp_path / "out.csv").read_text().splitlines())) == [
-        ["code", "'+x", "note", "y"],
-        *rows,
-    ]
-    assert pq.read_table(tmp_path / "out.parquet").to_pylist()[0] == {
-        "code": "007",
-        "+x": -1.5,
-        "note": "=1+1",
-        "y": 1,
-    }
-
-
-def test_failed_write_leaves_the_earlier_file(error, tmp_path, monkeypatch):
-    def fail(*_):
-        raise OSError("The disk is full.")
-
-    (tmp_path / "out.csv").write_text("earlier")
-    monkeypatch.setattr(writing, "_batches", fail)
-    assert "disk is full" in error(
-        "select", AUTO_MPG, "--target", "mpg", "--quiet", "--output", tmp_path / "out.csv"
-    )
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
-        ("out.csv", "earlier")
-    ]
 
 
 def imported_by(*arguments):

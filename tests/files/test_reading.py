@@ -10,15 +10,7 @@ import pytest
 
 from shortlist import StepwiseSelector
 from shortlist.cli import job
-from tests.oracles import random_table
-
-
-@pytest.fixture
-def table():
-    X, y = random_table(0, n=80, p=4)
-    X["v0"] = X["v0"] * 1000
-    X["shade"] = X["shade"].replace({"red": "red, dark", "blue": "NA", "grey": "None"})
-    return X.round(2).assign(y=(y + 2 * (X["shade"] == "NA")).round(4))
+from tests.files.conftest import estimates, expected
 
 
 def padded(table):
@@ -53,18 +45,20 @@ SPELLINGS = {
     "continental thousands": lambda t: with_thousands(t, ",", "."),
     "spaced thousands": lambda t: with_thousands(t, ",", "\u00a0"),
     "currency": lambda t: t.assign(v0=[f"${v:,.2f}" for v in t["v0"]]).to_csv(index=False),
+    "padded by a spreadsheet": lambda t: (
+        t.to_csv(index=False, sep=";", decimal=",").replace("\n", ";;,,,,,\n") + ";;;;;;;;,,,\n"
+    ),
+    "padded after the last name": lambda t: t.to_csv(index=False).replace("\n", ";;\r\n"),
+    "runs of spaces and tabs": lambda t: (
+        "  " + t.to_csv(index=False, sep=" ").replace(" ", "   ").replace(",   ", ", ")
+    ).replace("   ", " \t", 40),
+    "doubled tabs": lambda t: (
+        t.to_csv(index=False, sep="\t").replace("\t-", "\t\t-").replace("red, dark", '"red, dark"')
+    ),
     "an index": lambda t: t.to_csv(),
     "row names with no header cell": lambda t: t.to_csv()[1:],
     "upper case": lambda t: t.rename(columns={"y": "Y"}).to_csv(index=False),
 }
-
-
-def estimates(result):
-    return {row["name"]: row["estimate"] for row in result["model"]["coefficients"]}
-
-
-def expected(table):
-    return pytest.approx(StepwiseSelector(include="v0").fit(table, "y").model_.params.to_dict())
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -131,10 +125,7 @@ def test_missing_cells_and_other_decisions_are_listed(table, select, tmp_path):
             lambda t: t.assign(v1=["12..5", *t["v1"][1:]]).to_csv(index=False),
             "'v1' is numbers, but data row 1 has '12..5'",
         ),
-        (
-            lambda t: t.to_csv(index=False).replace("\n", "\nkg,m,s,A,,,K\n", 1),
-            "'v0' is numbers, but data row 1 has 'kg'",
-        ),
+        (lambda t: 'y,a,b\nu,"open,v\nw,x,z"\n', "Line 2 opens a quote"),
         (
             lambda t: t.to_csv(index=False) + "Total,5\n",
             "Line 82 has 2 cells where the header has 7",
@@ -149,6 +140,7 @@ def test_missing_cells_and_other_decisions_are_listed(table, select, tmp_path):
             "Duplicate column names: 'v0'",
         ),
         (lambda t: t.rename(columns={"y": "yy"}).to_csv(index=False), "Did you mean 'yy'?"),
+        (lambda t: "a\tthe y\n1\t2\n2\t3\n3\t5\n", "'y' is not a column"),
         (lambda t: t[:0].to_csv(index=False), "no rows"),
         (lambda t: "", "empty"),
         (lambda t: t.assign(y=1).to_csv(index=False), "only one value"),

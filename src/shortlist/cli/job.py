@@ -7,12 +7,16 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shortlist.cli.gaps import count_gaps, with_coded_gaps
+from shortlist.cli.leaks import likely_leaks
 from shortlist.cli.naming import ColumnOptions
-from shortlist.cli.screening import likely_leaks, non_features
+from shortlist.cli.screening import non_features
 from shortlist.data.encoding import level_label
 from shortlist.data.table import NUMBER, as_table
 from shortlist.display.summary import counted, in_words
-from shortlist.files.reading import FileOptions, Source, find_name, in_memory, open_source
+from shortlist.files.parquet import decimals_as_floats
+from shortlist.files.reading import FileOptions, open_source
+from shortlist.files.source import Source, find_name, in_memory
 
 # Smaller tables are handed over as pandas frames, which are quicker to resample.
 SMALL_CELLS = 20_000_000
@@ -37,6 +41,9 @@ class Job:
         """Parquet is loaded if it is small, unless `streams`."""
         source = open_source(path, file, options.wanted_target(), options.leaves_as_text)
         options = options.matched(source)
+        whole = source.data
+        if not (n_rows := whole.num_rows if isinstance(whole, pa.Table) else whole.count_rows()):
+            raise ValueError("The file has names but no rows.")
         target, names = (
             options.wanted_target(),
             [n for n in source.names if n not in options.exclude],
@@ -50,12 +57,15 @@ class Job:
             gone = in_words([*left_out, *options.exclude]) or "none"
             raise ValueError(f"No column is left to choose from. Left out: {gone}.")
         data = _columns(source.data, [name for name in names if name not in left_out])
-        n_rows = data.num_rows if isinstance(data, pa.Table) else data.count_rows()
+        data = decimals_as_floats(data)
         if n_rows * len(names) <= SMALL_CELLS and not streams:
             data = in_memory(data)
 
-        notes, gaps = list(source.notes), _gaps(data, target, candidates)
-        if (untargeted := gaps.pop(target, 0)) == n_rows:
+        # Text files have had --na applied to their cells.
+        na = () if source.cells else file.na
+        data, coded, n_spelt = with_coded_gaps(data, options, candidates, na, file.keep_codes)
+        notes, gaps = source.notes + coded, count_gaps(data, target, candidates)
+        if (untargeted := gaps.pop(target, 0) + n_spelt) == n_rows:
             raise ValueError(f"The target {target!r} is blank in every row. Choose another.")
         if untargeted:
             notes.append(f"Dropped {counted(untargeted, 'row')} with no {target}.")
@@ -79,7 +89,7 @@ class Job:
             "missing": "raise" if isinstance(data, pa.Table) and not gaps else options.missing,
             "positive_class": _label(options.positive_class, data, target),
         }
-        leaks = likely_leaks(data, candidates, target) if candidates else []
+        leaks = likely_leaks(data, candidates, target, categorical) if candidates else []
         return cls(
             source, data, target, n_rows - untargeted, shared, left_out, list(gaps), leaks, notes
         )
@@ -125,14 +135,6 @@ def _columns(data: Any, names: list[str]) -> Any:
     if isinstance(data, pa.Table):
         return data.select(names)
     return data.replace_schema(pa.schema([data.schema.field(name) for name in names]))
-
-
-def _gaps(data: Any, target: str, candidates: list[str]) -> dict[str, int]:
-    """Missing cells by column; of a dataset, only the target's, which saves a pass."""
-    if not isinstance(data, pa.Table):
-        return {target: data.count_rows(pc.field(target).is_null(nan_is_null=True))}
-    counts = {n: pc.sum(data[n].is_null(nan_is_null=True)).as_py() for n in (*candidates, target)}
-    return {name: count for name, count in counts.items() if count}
 
 
 def _label(text: str | None, data: Any, target: str) -> Any:

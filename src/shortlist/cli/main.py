@@ -28,8 +28,12 @@ def _all(*decorators: Decorator) -> Decorator:
 
 def _separator(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     value = "\t" if value in ("tab", "\\t") else value
-    if value is not None and (len(value.encode()) != 1 or value in '"\r\n'):
-        raise click.BadParameter("give one plain character, or 'tab'.")
+    if (
+        value is not None
+        and value != "whitespace"
+        and (len(value.encode()) != 1 or value in '"\r\n')
+    ):
+        raise click.BadParameter("give one plain character, 'tab' or 'whitespace'.")
     return value
 
 
@@ -59,7 +63,9 @@ _file = _all(
     option("--separator", metavar="CHAR", callback=_separator, help="What stands between cells."),
     option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     option("--header-row", type=COUNT, metavar="N", help="The row that has the names."),
+    option("--no-header", is_flag=True, help="No row has names: call the columns 1, 2, ..."),
     option("--na", metavar="CELL", multiple=True, help="Another spelling of a missing value."),
+    option("--keep-codes", is_flag=True, help="Read codes such as -999 as they are, not as gaps."),
 )
 _running = _all(
     option("--include", **_names, help="Columns to keep in any case."),
@@ -113,7 +119,8 @@ _methods = _all(
 def cli() -> None:
     """Which columns of a table to keep, and how far to trust that answer.
 
-    FILE is CSV or TSV (compressed too, or - for standard input), Excel, or Parquet.
+    FILE is CSV or TSV (compressed too, or - for standard input), a workbook, Parquet, or a
+    Stata, SPSS, SAS or ARFF file.
     """
 
 

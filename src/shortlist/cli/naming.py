@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
-from shortlist.files.reading import Source
+from shortlist.files.source import Source
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from shortlist.display.summary import in_words
 from shortlist.files.spellings import (
     CURRENCY,
     DATE,
-    MISSING_NUMBERS,
+    NO_NUMBER,
     NUMBER,
     NUMBER_LIKE,
     SPACES,
@@ -41,7 +41,7 @@ class Reading:
         self.name, self.rules = name, rules
         self.cells = pc.if_else(pc.is_in(cells, pa.array(["", *rules.missing])), None, cells)
         values, counts = pc.value_counts(self.cells.drop_null()).flatten()
-        is_filled = pc.invert(pc.is_in(values, pa.array(MISSING_NUMBERS)))
+        is_filled = pc.invert(pc.is_in(pc.ascii_lower(values), pa.array(NO_NUMBER)))
         self.values, self.counts = values.filter(is_filled), counts.filter(is_filled)
         self.numerals = _without_unit(pc.replace_substring(self.values, "\u2212", "-"))
         self.matches = {
@@ -117,8 +117,11 @@ class Reading:
         return f"data row {pc.index(self.cells, cell).as_py() + 1} has {cell.as_py()[:40]!r}"
 
 
-def typed(table: Any, rules: CellRules) -> tuple[Any, list[str]]:
-    """The table with numbers as numbers and blanks as missing, and what was decided."""
+def typed(table: Any, rules: CellRules, exact: Any = None) -> tuple[Any, list[str]]:
+    """The table with numbers as numbers and blanks as missing, and what was decided.
+
+    If `exact` is given, numbers are read from its spelling of the same cells.
+    """
     columns = dict(zip(table.column_names, table.columns, strict=True))
     readings = [Reading(n, cells, rules) for n, cells in columns.items() if is_text(cells.type)]
     for reading in readings:
@@ -126,6 +129,8 @@ def typed(table: Any, rules: CellRules) -> tuple[Any, list[str]]:
             reading.as_codes() if reading.name in rules.as_text else reading.cells
         )
     readings = [reading for reading in readings if reading.name not in rules.as_text]
+    if exact is not None:
+        readings = [Reading(reading.name, exact[reading.name], rules) for reading in readings]
     evidence = {reading.marks[0] for reading in readings if len(reading.marks) == 1}
     decided: dict[str, list[str]] = {}
     for reading in readings:

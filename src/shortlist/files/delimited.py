@@ -11,28 +11,29 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from shortlist.files.layout import (
-    Header,
-    Row,
-    find_header,
+from shortlist.files.cases import Row, is_figure, rows_equal_to
+from shortlist.files.layout import Header, HeaderRules, find_header, fitted
+from shortlist.files.separators import (
+    WHITESPACE,
     find_separator,
     first_rows,
-    fitted,
+    padding,
     records,
+    runs_as_tabs,
+    unpadded,
 )
-from shortlist.files.spellings import MISSING_NUMBERS
+from shortlist.files.spellings import MISSING_NUMBERS, PLAIN_NUMBER, is_gap
 
 HEAD_BYTES = 1 << 21
-PLAIN_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def _only_member(data: bytes) -> bytes:
@@ -64,29 +65,25 @@ class Delimited:
     is_regular: bool
 
     @classmethod
-    def open(
-        cls,
-        path: Path,
-        encoding: str,
-        separator: str | None,
-        hint: str | None,
-        header_row: int | None,
-    ) -> "Delimited":
+    def open(cls, path: Path, encoding: str, separator: str | None, rules: HeaderRules) -> Self:
         data = _utf8(_bytes(path), encoding)
-        text = codecs.getincrementaldecoder("utf-8")().decode(data[:HEAD_BYTES].to_pybytes())
-        separator = separator or find_separator(text, hint)
+        text = _head(data)
+        separator = separator or find_separator(text, rules.hint)
+        if separator == WHITESPACE:
+            data, separator = pa.py_buffer(runs_as_tabs(str(data, "utf-8")).encode()), "\t"
+        elif mark := padding(text, separator):
+            data = pa.py_buffer(unpadded(str(data, "utf-8"), mark).encode())
+        text = _head(data)
         rows = first_rows(text, separator)
         rows = rows[:-1] if len(data) > HEAD_BYTES and len(rows) > 2 else rows
-        header = find_header(rows, hint, header_row)
+        header = find_header(rows, rules)
         stream = io.StringIO(text, newline="")
         reader: Any = records(stream, separator)
-        next(islice(reader, header.position, None))
+        list(islice(reader, header.start))
         body = data[len(text[: stream.tell()].encode()) :]
         # pyarrow would take a quote that follows a space for part of the cell.
         is_regular = not re.search(rf'(^|{re.escape(separator)}) +"', text, re.MULTILINE)
-        return cls(
-            body, separator, header, reader.line_num + 1, rows[header.position + 1 :], is_regular
-        )
+        return cls(body, separator, header, reader.line_num + 1, rows[header.start :], is_regular)
 
     def table(self, parsable: Collection[str] = ()) -> Any:
         """Text columns, but those of `parsable` that are plainly numbers come parsed, for speed."""
@@ -110,7 +107,7 @@ class Delimited:
                 continue
             if has_quotes and self._may_hide_rows(table):
                 break
-            if (blank := _blank_rows(table)) is None:
+            if (blank := rows_equal_to(table, [])) is None:
                 return table
             # Among parsed numbers, a row of NA would pass for a blank one.
             if not numbers:
@@ -134,12 +131,26 @@ class Delimited:
     def _may_hide_rows(self, table: Any) -> bool:
         texts = (column for column in table.columns if column.type == pa.string())
         several_lines = (c.filter(pc.match_substring_regex(c, "[\r\n]")) for c in texts)
-        return any(self._hides_rows(cell) for cells in several_lines for cell in cells.to_pylist())
+        return any(self._has_room_for_rows(c) for cells in several_lines for c in cells.to_pylist())
 
-    def _hides_rows(self, cell: str) -> bool:
+    def _has_room_for_rows(self, cell: str) -> bool:
         """After a stray quote, each further line of the cell has a whole row's separators."""
         breaks, a_row = len(cell.strip().splitlines()) - 1, len(self.header.names) - 1
         return breaks * a_row > 1 and cell.count(self.separator) >= breaks * a_row
+
+    def _hides_rows(self, row: Row) -> bool:
+        """Whether, without its quotes, the row is lines of full width with figures in step.
+
+        An address has separators too, but its lines are not alike.
+        """
+        if not any(map(self._has_room_for_rows, row)):
+            return False
+        lines = [line.split(self.separator) for line in self.separator.join(row).splitlines()]
+        full = [line for line in lines if len(line) >= len(self.header.names)]
+        if not any(is_figure(cell) for line in full for cell in line):
+            # With no figures to go by, a space after a separator marks prose.
+            full = [line for line in full if not any(cell.startswith(" ") for cell in line[1:])]
+        return any(_are_alike(line, following) for line, following in pairwise(full))
 
     def _row_by_row(self) -> Any:
         text = io.TextIOWrapper(pa.BufferReader(self.body), "utf-8", newline="")
@@ -147,7 +158,7 @@ class Delimited:
         rows, line = [], self.first_line
         for row in reader:
             following = self.first_line + reader.line_num
-            if following > line + 1 and any(map(self._hides_rows, row)):
+            if following > line + 1 and self._hides_rows(row):
                 raise ValueError(f"Line {line} opens a quote that takes in later rows. Mend it.")
             if cells := fitted(row, len(self.header.names), f"Line {line}"):
                 rows.append(cells)
@@ -155,23 +166,18 @@ class Delimited:
         return text_table(rows, self.header.names)
 
 
+def _are_alike(line: Row, other: Row) -> bool:
+    pairs = zip(map(str.strip, line), map(str.strip, other), strict=False)
+    return all(is_figure(a) == is_figure(b) or is_gap(a) or is_gap(b) for a, b in pairs)
+
+
 def text_table(rows: list[Row], names: list[str]) -> Any:
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
     return pa.table([pa.array(cells, pa.string()) for cells in columns], names)
 
 
-def _blank_rows(table: Any) -> Any:
-    """A mask, or None if there are none."""
-    blank = pa.scalar(True)
-    for column in table.columns:
-        is_blank = (
-            column.is_null()
-            if column.type == pa.float64()
-            else pc.equal(pc.utf8_trim_whitespace(column), "")
-        )
-        if not pc.any(blank := pc.and_(is_blank, blank)).as_py():
-            return None
-    return blank
+def _head(data: Any) -> str:
+    return codecs.getincrementaldecoder("utf-8")().decode(data[:HEAD_BYTES].to_pybytes())
 
 
 def _bytes(path: Path) -> Any:

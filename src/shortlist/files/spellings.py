@@ -2,9 +2,19 @@
 
 import re
 
-MISSING_NUMBERS = ["", *"? NA N/A n/a na #N/A NaN nan NULL null None - .".split()]  # noqa: SIM905
+NO_VALUE = ("?", "na", "n/a", "#n/a", "<na>", "nan", "null")
+"""In any letter case, these are no class of a target."""
+NO_NUMBER = ("", *NO_VALUE, "none", "-", ".")
+"""In any letter case, these are gaps among numbers."""
+MISSING_NUMBERS = sorted({"NaN", *(f(s) for s in NO_NUMBER for f in (str, str.upper, str.title))})
+"""Their usual spellings, for a parser that tells letter case."""
+PLAIN_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 SPACES = " '\u00a0\u202f\u2019"
 CURRENCY = r"\p{Sc}"
+
+
+def is_gap(cell: str) -> bool:
+    return cell.lower() in NO_NUMBER
 
 
 def _number(decimal: str) -> str:

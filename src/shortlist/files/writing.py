@@ -1,6 +1,7 @@
 """Write the chosen columns, with their values as they came."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,19 +10,24 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shortlist.files.atomic import whole_or_nothing
+from shortlist.files.atomic import check_writable, whole_or_nothing
 from shortlist.files.cells import is_text
-from shortlist.files.reading import PARQUET, Source
+from shortlist.files.inert import inert_between
+from shortlist.files.parquet import PARQUET
+from shortlist.files.source import Source
 
 FORMATS = (".csv", ".tsv", *PARQUET)
-_RUNS_AS_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_HARMLESS = re.compile(r"\s*([-+]?[$€£¥]?[\d.,\s]+([eE][-+]?\d+)?\s?[$€£¥%]?|-)\s*")
+# A leading zero, a telephone number, or a whole number too long for a float to hold.
+_MORE_THAN_A_NUMBER = r"^[^\d.,]*0\d|^\s*\+(\d ?){7,}\s*$|^\s*[-+]?\d{16,}\s*$"
 
 
 def check_destinations(source: Path, output: Path | None, report: Path | None) -> None:
     """Before any work is done."""
     if output is not None and output.suffix.lower() not in FORMATS:
         raise ValueError(f"--output {str(output)!r} must end in .csv, .tsv or .parquet.")
+    for destination in filter(None, (output, report)):
+        if not _is_input(destination, source):
+            check_writable(destination)
     if output is not None and report is not None and output.resolve() == report.resolve():
         raise ValueError("--output and --report name the same file. Give two names.")
     for option, path in [("--output", output), ("--report", report)]:
@@ -44,13 +50,12 @@ def write_columns(source: Source, names: list[str], path: Path) -> None:
             _write_parquet(source, names, temporary)
             return
         separator = "\t" if suffix == ".tsv" else source.separator.replace("\t", ",")
+        inert = inert_between(separator)
         with temporary.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter=separator)
-            writer.writerow(map(_inert, names))
+            writer.writerow(map(inert, names))
             for batch in _batches(source.cells() if source.cells else source.data, names):
-                writer.writerows(
-                    zip(*(map(_inert, _values(c)) for c in batch.columns), strict=True)
-                )
+                writer.writerows(zip(*(map(inert, _values(c)) for c in batch.columns), strict=True))
 
 
 def _write_parquet(source: Source, names: list[str], path: Path) -> None:
@@ -69,12 +74,30 @@ def _faithful(values: Any, cells: Any) -> Any:
     """Numbers where they say all that the text did; whole ones as integers."""
     if is_text(values.type):
         return values
-    if pc.any(pc.match_substring_regex(cells, r"^\s*0\d|^\s*-?\d{16,}\s*$")).as_py():
-        return cells
+    is_code = pc.any(pc.match_substring_regex(cells, _MORE_THAN_A_NUMBER)).as_py()
+    if is_code or _loses_digits(values, cells):
+        return pc.if_else(values.is_null(), None, cells)
     is_whole = pc.all(
-        pc.or_(values.is_null(), pc.match_substring_regex(cells, r"^\s*-?\d+\s*$"))
+        pc.or_(values.is_null(), pc.match_substring_regex(cells, r"^\s*[-+]?\d+\s*$"))
     ).as_py()
     return values.cast(pa.int64()) if is_whole else values
+
+
+def _loses_digits(values: Any, cells: Any) -> bool:
+    """Whether a long cell is something other than a float printed in full."""
+    is_long = pc.match_substring_regex(cells, r"[1-9]([.,]?\d){17,}\D*$")
+    is_long = pc.and_(pc.or_(is_long, pc.greater_equal(pc.abs(values), 2.0**53)), values.is_valid())
+    pairs = zip(values.filter(is_long).to_pylist(), cells.filter(is_long).to_pylist(), strict=True)
+    for value, cell in pairs:
+        digits = _significant_digits(cell)
+        printed = (repr(value), f"{value:.{max(len(digits) - 1, 0)}e}")
+        if digits not in map(_significant_digits, printed):
+            return True
+    return False
+
+
+def _significant_digits(text: str) -> str:
+    return re.sub(r"[eE][-+]?\d+|\D", "", text).strip("0")
 
 
 def _batches(data: Any, names: list[str]) -> Iterator[Any]:
@@ -90,17 +113,11 @@ def _values(column: Any) -> list[Any]:
     return (column.cast(pa.string()) if column.type == pa.float32() else column).to_pylist()
 
 
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
-    if isinstance(cell, str) and _RUNS_AS_FORMULA.match(cell) and not _HARMLESS.fullmatch(cell):
-        return "'" + cell
-    return cell
-
-
 def _is_input(path: Path, source: Path) -> bool:
     if str(source) == "-":
         # The shell may have attached a file to standard input.
         source = Path("/dev/stdin")
     if source.is_dir():
-        return path.resolve().is_relative_to(source.resolve())
+        # Unlike resolve, realpath does not raise at a loop of links.
+        return Path(os.path.realpath(path)).is_relative_to(source.resolve())
     return path.exists() and source.exists() and path.samefile(source)
