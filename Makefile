@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Further requirements for a new environment, such as PINS="pandas==2.2.*".
+PINS ?=
 BIN := $(VENV)/bin
 # Benchmarks time the BLAS kernels that this processor would choose for itself.
 NATIVE_BLAS := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
@@ -27,9 +29,9 @@ docs: $(VENV)/has-docs
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable . $(patsubst %,"%",$(PINS))
 	touch $@
 
 $(VENV)/has-%: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet --editable ".[dask]" --group $*
+	$(BIN)/python -m pip install --quiet --editable ".[dask]" --group $* $(patsubst %,"%",$(PINS))
 	touch $@

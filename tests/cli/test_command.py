@@ -2,9 +2,13 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
 
-from shortlist.cli.main import SELECTORS
+from shortlist.catalogue import METHODS
 from tests.conftest import AUTO_MPG
 
 
@@ -25,7 +29,7 @@ def test_mistaken_options_get_one_line(options, message, error):
     assert message in error("select", AUTO_MPG, "--target", "mpg", *options)
 
 
-@pytest.mark.parametrize("method", [*SELECTORS, "ensemble"])
+@pytest.mark.parametrize("method", list(METHODS))
 def test_every_method(method, select):
     result = select(AUTO_MPG, "--method", method, "--categorical", "origin", target="MPG")
     assert {"weight", "model year"} <= set(result["selected"])
@@ -60,3 +64,13 @@ def test_only_what_is_needed_is_imported():
     assert not {"numpy", "pandas", "sklearn"} & imported_by("--help")
     heavy = {"numba", "matplotlib", "statsmodels", "formulaic", "dask"}
     assert not heavy & imported_by("select", AUTO_MPG, "--target", "mpg")
+
+
+def test_overdispersed_counts_print_their_true_log_likelihood(run, tmp_path, rng):
+    table = pd.DataFrame({"a": rng.normal(size=150)})
+    table["y"] = rng.poisson(np.exp(2 + table["a"] / 2) * rng.gamma(1, 1, 150))
+    table.to_csv(tmp_path / "t.csv", index=False)
+    model = smf.glm("y ~ a", table, family=sm.families.Poisson())
+    plain, scaled = model.fit(), model.fit(scale="X2")
+    words = run("fit", tmp_path / "t.csv", "--formula", "y ~ a", "--family", "Poisson")[1].split()
+    assert {f"{plain.llf:.5g}", f"{scaled.bse['a']:.3f}"} <= set(words)

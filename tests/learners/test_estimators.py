@@ -168,6 +168,6 @@ def test_the_hint_on_text_comes_only_where_text_is_the_cause(numbers):
     X = pd.DataFrame({"word": np.where(numbers[1] > 0, "up", "down")})
     with pytest.raises(ValueError, match="For text, use a pipeline"):
         SequentialSelector(Ridge()).fit(X, numbers[1])
-    with pytest.raises(ValueError, match="alpha") as caught:
+    with pytest.raises(TypeError, match="alpha") as caught:
         SequentialSelector(make_pipeline(OneHotEncoder(), Ridge(-1))).fit(X, numbers[1])
     assert "For text" not in str(caught.value)

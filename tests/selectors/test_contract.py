@@ -219,7 +219,7 @@ def test_a_bad_option_leaves_no_stale_result(own, table):
     assert [name for name in vars(own) if name.endswith("_")] == []
 
 
-@pytest.mark.parametrize("labels", [range(2019, 2025), range(6), [0.5 * i for i in range(6)]])
+@pytest.mark.parametrize("labels", [range(2019, 2025), range(6), [0.5 + i for i in range(6)]])
 def test_columns_that_are_not_named_by_text_are_not_mixed_up(selector, labels, table):
     X, y = table[0].iloc[:, :6].set_axis(labels, axis=1), table[1]
     chosen = selector.fit(X, y).transform(X)

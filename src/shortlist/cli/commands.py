@@ -1,6 +1,7 @@
 """What each command does. This is imported only once the arguments have been read."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
@@ -12,6 +13,7 @@ import click
 import numpy as np
 
 import shortlist
+from shortlist._types import LeftOutWarning
 from shortlist.catalogue import METHODS
 from shortlist.cli.job import Job
 from shortlist.cli.methods import build_selector
@@ -113,6 +115,7 @@ def _prepared(
     file: Path, options: dict[str, Any], streams: bool = False
 ) -> tuple[Job, dict[str, Any]]:
     """The job, and the method's own options that were set."""
+    warnings.simplefilter("ignore", LeftOutWarning)  # the result lists these
     given = {
         name: value for name, value in options.items() if value is not None and value is not False
     }

@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from shortlist.catalogue import METHODS
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 option = click.option
 
@@ -37,7 +39,6 @@ def _separator(context: click.Context, parameter: click.Parameter, value: str | 
     return value
 
 
-SELECTORS = ("stepwise", "best-subset", "mrmr", "rfe", "sequential", "genetic")
 FILE = click.Path(path_type=Path, allow_dash=True)
 COUNT = click.IntRange(min=1)
 _names: dict[str, Any] = {"metavar": "NAMES", "multiple": True}
@@ -49,9 +50,10 @@ _columns = _all(
     option("--missing", type=_choice("indicator", "drop", "raise"), help="[default: indicator]"),
     option(
         "--family",
-        type=_choice("auto", "gaussian", "binomial", "multinomial", "poisson"),
+        metavar="NAME",
+        type=str.lower,
         default="auto",
-        help="gaussian for a quantity; binomial or multinomial for classes.",
+        help="gaussian for a quantity, binomial or multinomial for classes, poisson for counts.",
     ),
     option("--positive-class", metavar="LABEL", help="Which of two classes is the event."),
     option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
@@ -96,7 +98,7 @@ _methods = _all(
     option("--score-func", metavar="NAME", type=str.upper, help="mrmr: JMI, MID, FCQ and others."),
     option("--step", type=COUNT, metavar="N", help="rfe: how many leave in each round."),
     option("--floating", is_flag=True, help="sequential: also step back."),
-    option("--tol", type=float, help="sequential, genetic: the least gain that counts.  [0.001]"),
+    option("--tol", type=float, help="sequential, genetic: the least gain that counts."),
     option(
         "--cv",
         type=click.IntRange(min=2),
@@ -107,7 +109,9 @@ _methods = _all(
     option("--population", type=int, metavar="N", help="genetic.  [50]"),
     option("--generations", type=int, metavar="N", help="genetic.  [50]"),
     option(
-        "--member", type=_choice(*SELECTORS), help="ensemble: the method to repeat.  [stepwise]"
+        "--member",
+        type=_choice(*(name for name in METHODS if name != "ensemble")),
+        help="ensemble: the method to repeat.  [stepwise]",
     ),
     option("--combine", metavar="RULE", help="ensemble: union, mean-rank and others."),
     option("--votes", type=float, help="ensemble: votes needed, or features kept by rank."),
@@ -126,7 +130,7 @@ def cli() -> None:
 
 @cli.command()
 @option("--target", metavar="NAME", help="The column to predict.")
-@option("--method", type=_choice(*SELECTORS, "ensemble"), default="stepwise", show_default=True)
+@option("--method", type=_choice(*METHODS), default="stepwise", show_default=True)
 @option("--formula", help='The candidate terms, such as "y ~ log(a) + C(b) * c".')
 @option("--assess", is_flag=True, help="Repeat the selection to learn how far to trust it.")
 @option("--report", type=FILE, metavar="OUT.html", help="Write that assessment as a page.")
@@ -172,7 +176,6 @@ def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", dict)(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Left out ")  # the result lists these
         warnings.showwarning = lambda message, *_: _say("Warning", str(message))
         try:
             return cli.main(arguments, "shortlist", standalone_mode=False) or 0

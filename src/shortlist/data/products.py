@@ -27,6 +27,10 @@ class Products:
     logical: frozenset[int]
     """Factors held as one 0/1 column, whose first level is False."""
 
+    @property
+    def of_columns(self) -> Encoding:
+        return self.factors
+
     @cached_property
     def _parts(self) -> dict[tuple[int, bool], Encoding]:
         return {

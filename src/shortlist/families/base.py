@@ -171,12 +171,13 @@ class Family:
         import statsmodels.api as sm
 
         model = sm.GLM(y, X, self.statsmodels_family(sm), offset=offset, var_weights=weights)
-        if scale == 1 or not isinstance(model.family, sm.families.Poisson | sm.families.Binomial):
-            return model.fit()
-        # With scale="X2", statsmodels would also divide the log-likelihood by the dispersion.
-        plain = model.fit()
-        dispersion = {"scale": plain.pearson_chi2 / plain.df_resid}
-        return model.fit(plain.params, cov_type="fixed scale", cov_kwds=dispersion)
+        result = model.fit()
+        if scale != 1 and result.scale == 1:
+            # With scale="X2", statsmodels would also divide the log-likelihood by the dispersion.
+            dispersion = result.pearson_chi2 / result.df_resid
+            result.cov_params_default = dispersion * result.normalized_cov_params
+            result.cov_type = "quasi-likelihood"
+        return result
 
     def statsmodels_family(self, sm: Any) -> Any:
         """`sm` is `statsmodels.api`."""

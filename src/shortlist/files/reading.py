@@ -80,7 +80,8 @@ def _from_cells(
         parsable = [name for name in header.names if not is_free(name)]
         cells = file.table
         read = file.table([] if options.decimal == "," or options.na else parsable)
-    table, notes = without_repeats(read, header.headings), notes + header.notes
+    table, layout_notes = without_repeats(read, header.headings), notes + header.notes
+    notes = list(layout_notes)
     if repeats := read.num_rows - table.num_rows:
         notes.append(f"Skipped {counted(repeats, 'row')} that repeated the header.")
     if not table.num_rows:
@@ -95,4 +96,5 @@ def _from_cells(
         lambda: without_repeats(cells(), header.headings),
         separator or ",",
         header.unnamed,
+        layout_notes,
     )

@@ -1,6 +1,6 @@
 """A file that has been opened, whatever its format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +22,8 @@ class Source:
     """For a file of text, its cells as they came."""
     separator: str = ","
     unnamed: frozenset[str] = frozenset()
+    layout_notes: Sequence[str] = ()
+    """Those of `notes` that say where the table was found."""
 
     @property
     def names(self) -> list[str]:
@@ -32,7 +34,7 @@ class Source:
             return find_name(name, self.names, option, "a column")
         except ValueError as error:
             # The file may have been misread, so say how it was read.
-            hints = [note for note in self.notes if "--sheet" in note or "--header" in note]
+            hints = list(self.layout_notes)
             if self.cells and name.isdigit() and "1" not in self.names:
                 hints.append("If the file has no header, --no-header numbers its columns.")
             raise ValueError(" ".join([str(error), *hints])) from None

@@ -101,7 +101,9 @@ def _weight_request(part: Any, method: str) -> Any:
     """True, False, an alias, or None where it is unset."""
     routing = get_routing_for_object(part)
     if isinstance(routing, MetadataRouter):
-        return True
+        if (own := dict(routing).get("$self_request")) is None:
+            return True
+        routing = own.router
     return getattr(routing, method).requests.get("sample_weight", True)
 
 

@@ -69,7 +69,10 @@ class Kept:
             if not re.fullmatch(r"[-\d\s,()\[\]]+", value):
                 return value
             parsed = literal_eval(value)
-            return self.setting(name, (parsed,) if isinstance(parsed, int) else tuple(parsed))
+            own = self.setting(name, [parsed] if isinstance(parsed, int) else list(parsed))
+            text = str(own or []).replace(" ", "")
+            brackets = {"[": "[{}]", "(": "({})"}.get(value.strip()[0], "{}")
+            return brackets.format(text[1:-1])
         if isinstance(value, Mapping):
             return {new: v for old, v in value.items() for new in self.some(old)}
         if not np.iterable(value):
@@ -118,8 +121,8 @@ class Narrower:
     def __call__(self, columns: Array) -> tuple[Any, dict[str, Any]]:
         """A clone and its keywords. The clone is None if it would use none of these columns."""
         estimator, params = cloned(self.estimator), dict(self.fit_params)
-        steps = steps_of(estimator)
-        for position in self._affected if len(columns) < self.sample.table.n_columns else ():
+        steps, is_whole = steps_of(estimator), len(columns) == self.sample.table.n_columns
+        for position in () if is_whole and not params else self._affected:
             names, sources = self._inputs[position]
             kept = Kept(names, np.flatnonzero(np.isin(sources, columns)))
             if not _narrow(steps[position], kept):

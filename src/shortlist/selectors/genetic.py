@@ -193,6 +193,8 @@ class AGA(Wrapper):
 
     def _scoring(self, classes: list[Any] | None) -> Scoring:
         if self.metric == "auto":
+            if self.stated_task() == "auto" and self.clf is not None:
+                return scoring_rule(None, classes)
             if self.clf is None or not classes:
                 return scoring_rule(builtin_scoring(classes), classes)
             ranks = hasattr(self.clf, "predict_proba") or (
