@@ -6,10 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from shortlist._types import Array, ColumnSpec, LeftOutWarning, Subset
-from shortlist.data.checks import check_choice, listed, warn
+from shortlist.data.checks import check_choice, listed, muted, warn
 from shortlist.data.encoding import Encoder, Encoding, Levels
+from shortlist.data.precision import DOUBLE
 from shortlist.data.roles import check_level_count, check_not_numbers, is_identifier
 from shortlist.data.rows import RowSource, Sample, Summary, added, is_missing, reduce_blocks
 from shortlist.data.survey import Survey
@@ -70,9 +72,10 @@ class Design:
     def precision(self) -> Array:
         """The relative rounding error of each encoded column, and then of the target."""
         head, encoding = self.source.head, self.encoding
-        own = np.full(self.width, np.finfo(np.float64).eps)
         if isinstance(encoding, Encoding):
             own = np.repeat(head.table.precision(encoding.sources.values), encoding.widths)
+        else:
+            own = _traced_precision(head.table, encoding)
         return np.append(own, head.y.precision(np.arange(1)))
 
     @property
@@ -116,7 +119,7 @@ class Design:
             return self
         block = self.dense()
         self.require_finite(block.X.sum(axis=0), block.y)
-        source = replace(self.sample, table=as_table(block.X))
+        source = replace(self.sample, table=as_table(block.X).with_precision(self.precision[:-1]))
         return replace(
             self, source=source, encoding=Encoding(self.encoding.layout, {}), categorical=[]
         )
@@ -213,6 +216,19 @@ def _encode(sample: Sample, encoding: Encoder, target: Target) -> Block:
     return Block(
         encoding.encode(sample.table), target.encode(sample.y), sample.weights, sample.offset
     )
+
+
+def _traced_precision(table: Table, encoding: Encoder) -> Array:
+    """The coarsest among the columns that each encoded one reads: infinity put in shows which."""
+    given = table.precision(np.arange(table.n_columns))
+    traced = np.full(len(encoding.layout.values), DOUBLE)
+    for precision in np.unique(given[given > DOUBLE]):
+        row = pd.DataFrame(table.view(slice(0, 1)).take())
+        probed = np.flatnonzero(given == precision)
+        row = row.assign(**dict.fromkeys(row.columns[probed], np.inf))
+        with np.errstate(invalid="ignore"), muted():
+            traced[~np.isfinite(encoding.encode(as_table(row))[0])] = precision
+    return traced
 
 
 def _survey(source: RowSource, factors: Array, numbers: Array, with_target: bool) -> Survey:

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from shortlist._types import Array, OnStatus, silent
+from shortlist.data.alignment import aligned_pieces, parquet_reads
 from shortlist.data.checks import listed
+from shortlist.data.filtered import FilteredColumns, only_columns
 from shortlist.kernels.threads import in_order
 
 Piece = tuple[Any, dict[str, Any]]
@@ -30,26 +32,32 @@ class Partitions(Protocol):
 
 
 def partitions_of(X: Any, roles: dict[str, Any]) -> Partitions:
-    if type(X).__module__.startswith("pyarrow"):
+    if _is_arrow(X):
         return ArrowPartitions.of(X, roles)
     return DaskPartitions.of(X, roles)
 
 
 def no_rows(X: Any) -> Any:
     """An empty table in memory with a lazy one's columns."""
-    if type(X).__module__.startswith("pyarrow"):
+    if _is_arrow(X):
+        if not hasattr(X, "schema"):
+            raise TypeError(
+                f"X is a pyarrow {type(X).__name__}. Pass its dataset, which may be filtered."
+            )
         return X.schema.empty_table()
     return pd.DataFrame(columns=X.columns) if hasattr(X, "columns") else np.empty((0, X.shape[1]))
 
 
 def lazy_columns(X: Any, names: list[str], positions: Array) -> Any:
-    if type(X).__module__.startswith("pyarrow"):
-        import pyarrow as pa
-
-        return X.replace_schema(pa.schema([X.schema.field(name) for name in names]))
+    if _is_arrow(X):
+        return only_columns(X, names)
     if hasattr(X, "columns"):
         return X[[label for label in X.columns if str(label) in names]]
     return X[:, positions]
+
+
+def _is_arrow(X: Any) -> bool:
+    return type(X).__module__.startswith("pyarrow") or isinstance(X, FilteredColumns)
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ class ArrowPartitions:
             raise TypeError(f"With a pyarrow dataset, {odd[0]} must be the name of a column.")
         try:
             files = list(dataset.get_fragments())
-        except ValueError:
+        except (ValueError, AttributeError):
             # A filtered dataset can be scanned only as a whole.
             return cls([dataset], dataset.schema, roles)
         return cls(
@@ -95,16 +103,7 @@ class DaskPartitions:
 
     @classmethod
     def of(cls, X: Any, roles: dict[str, Any]) -> "DaskPartitions":
-        if not hasattr(X, "columns"):
-            if X.ndim != 2:
-                raise ValueError("A Dask array X must have two dimensions. Reshape it.")
-            X = X.rechunk({1: -1})
-        blocks = list(np.ravel(X.to_delayed()) if hasattr(X, "chunks") else X.to_delayed())
-        aligned = {role: _aligned(X, values, role, len(blocks)) for role, values in roles.items()}
-        return cls(
-            [(block, {role: aligned[role][i] for role in roles}) for i, block in enumerate(blocks)],
-            X,
-        )
+        return cls(aligned_pieces(X, roles), X)
 
     def pieces(self) -> Iterator[Piece]:
         import dask
@@ -126,36 +125,14 @@ def _name_the_file(collection: Any, read_pages: bool) -> None:
     """Dask's errors do not say which Parquet file is at fault, so look for one that is."""
     import pyarrow.dataset as ds
 
-    for step in collection.expr.walk() if hasattr(collection, "columns") else ():
-        if type(step).__name__.startswith("ReadParquet"):
-            try:
-                dataset = ds.dataset(step.path, partitioning="hive")
-            except (OSError, TypeError):
-                continue
-            files = ArrowPartitions.of(dataset, {})
-            if read_pages:
-                files.reduce(len, lambda *_: None, silent)
-
-
-def _aligned(X: Any, values: Any, role: str, count: int) -> list[Any]:
-    if type(values) is str:
-        return [values] * count
-    if hasattr(X, "chunks") and not hasattr(values, "divisions"):
-        import dask.array
-
-        values = dask.array.asarray(values)
-        if values.shape[0] == X.shape[0]:
-            values = values.rechunk({0: X.chunks[0]})
-    parts = list(
-        np.ravel(values.to_delayed())
-        if hasattr(values, "chunks")
-        else getattr(values, "to_delayed", list)()
-    )
-    if len(parts) != count or (hasattr(X, "chunks") and values.shape[0] < X.shape[0]):
-        raise ValueError(
-            f"{role} must be a column's name, or have the same rows and partitions as X."
-        )
-    return parts
+    for step in parquet_reads(collection):
+        try:
+            dataset = ds.dataset(step.path, partitioning="hive")
+        except (OSError, TypeError):
+            continue
+        files = ArrowPartitions.of(dataset, {})
+        if read_pages:
+            files.reduce(len, lambda *_: None, silent)
 
 
 def _has_cluster() -> bool:

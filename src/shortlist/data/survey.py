@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from shortlist._types import Array
+from shortlist.data.categories import Order, agreed_order, sorted_levels
 from shortlist.data.rows import BLOCK_CELLS, Sample
 from shortlist.data.table import CATEGORY, Table
 
@@ -23,7 +24,9 @@ class LevelCounts:
     """Past `MAX_LEVELS`, a level may be counted once for each partition."""
     filled: int
     missing: int
-    is_ordered: bool
+    orders: frozenset[Order]
+    """Of a categorical column, the levels as each partition lists them."""
+    is_ranked: bool
 
     @classmethod
     def of(cls, table: Table, column: int) -> Self:
@@ -33,8 +36,11 @@ class LevelCounts:
         kept = seen[: MAX_LEVELS + 1]
         counts = dict(zip([levels[i] for i in kept], tally[1:][kept].tolist(), strict=True))
         missing = int(tally[0])
-        is_ordered = bool(table.kinds[column] == CATEGORY) and hasattr(table.native, "iloc")
-        return cls(counts, len(seen), len(codes) - missing, missing, is_ordered)
+        has_order = table.kinds[column] == CATEGORY and len(seen) <= MAX_LEVELS
+        orders = frozenset([tuple(levels)] if has_order else [])
+        return cls(
+            counts, len(seen), len(codes) - missing, missing, orders, table.is_ranked(column)
+        )
 
     def merged(self, other: Self) -> Self:
         counts = dict(self.counts)
@@ -45,14 +51,15 @@ class LevelCounts:
                 counts[level] = counts.get(level, 0) + count
             distinct = len(counts)
         filled, missing = self.filled + other.filled, self.missing + other.missing
-        return type(self)(counts, distinct, filled, missing, self.is_ordered)
+        orders = self.orders | other.orders if distinct <= MAX_LEVELS else frozenset()
+        is_ranked = self.is_ranked and other.is_ranked
+        return type(self)(counts, distinct, filled, missing, orders, is_ranked)
 
     @property
     def levels(self) -> list[Any]:
-        """In a pandas categorical's own order, or else sorted, numbers before text."""
-        if self.is_ordered:
-            return list(self.counts)
-        return sorted(self.counts, key=lambda v: (0, v) if np.isreal(v) else (1, str(v)))
+        """In a category's declared order, or else sorted."""
+        declared = [v for v in agreed_order(self.orders, self.is_ranked) if v in self.counts]
+        return declared if len(declared) == len(self.counts) else sorted_levels(self.counts)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,16 @@ import pandas as pd
 from scipy import sparse
 
 from shortlist._types import Array
+from shortlist.data.categories import (
+    as_pandas,
+    declared_in,
+    factorize,
+    from_dictionary,
+    is_dictionary,
+)
 from shortlist.data.checks import listed
+from shortlist.data.conversion import as_array, as_chunked, as_series
+from shortlist.data.precision import DOUBLE, HALF, SINGLE, precision_of
 
 # What a column holds. Booleans are numbers: 0 and 1 fit the same model as two levels.
 NUMBER, TEXT, CATEGORY, OTHER = range(4)
@@ -20,6 +29,7 @@ _INFERRED_KINDS = {
     **dict.fromkeys(["date", "datetime", "datetime64", "time", "timedelta", "period"], OTHER),
     "empty": NUMBER,
 }
+_NARROW_FLOATS = {"Float32": SINGLE, "Float16": HALF}
 
 RowIndex = slice | Array
 
@@ -33,7 +43,8 @@ class Table:
         self.rows: RowIndex = slice(0, native.shape[0])
         self.n_rows, self.n_columns = native.shape
         self._kept: Table | None = None
-        self._factors: dict[int, tuple[Array, list[Any]]] = {}
+        self._inherited: Array | None = None
+        self._factors: dict[int, tuple[Array, list[Any], bool]] = {}
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,8 +70,14 @@ class Table:
 
     def precision(self, columns: Array) -> Array:
         """The relative rounding error that each of these columns may carry."""
-        is_single = np.broadcast_to(self._is_single(), self.n_columns)[columns]
-        return np.where(is_single, np.finfo(np.float32).eps, np.finfo(np.float64).eps)
+        own = self._precision() if self._inherited is None else self._inherited
+        return np.full(len(columns), own) if isinstance(own, float) else np.asarray(own)[columns]
+
+    def with_precision(self, precision: Array) -> Self:
+        """For columns that were computed from others, and carry their rounding error."""
+        view = self.view(slice(None))
+        view._inherited = precision
+        return view
 
     def view(self, rows: RowIndex) -> Self:
         """The given rows of this view: a slice or positions."""
@@ -84,10 +101,17 @@ class Table:
 
     def factor(self, column: int) -> tuple[Array, list[Any]]:
         """A code a row, -1 where missing, and the levels, some of which may not occur here."""
-        if column not in self._factors:
-            self._factors[column] = _factorize(self._series(column))
-        codes, levels = self._factors[column]
+        codes, levels, _ = self._factorized(column)
         return codes[self.rows], levels
+
+    def is_ranked(self, column: int) -> bool:
+        """Whether the column is a category whose levels run from low to high."""
+        return self._factorized(column)[2]
+
+    def _factorized(self, column: int) -> tuple[Array, list[Any], bool]:
+        if column not in self._factors:
+            self._factors[column] = factorize(self._series(column))
+        return self._factors[column]
 
     def series(self, column: int) -> pd.Series:
         return self._series(column).iloc[self.rows].reset_index(drop=True)
@@ -118,8 +142,8 @@ class Table:
     def _series(self, column: int) -> pd.Series:
         raise NotImplementedError
 
-    def _is_single(self) -> bool | list[bool]:
-        return bool(self.native.dtype == np.float32)
+    def _precision(self) -> float | list[float]:
+        return precision_of(self.native.dtype)
 
     def _is_all(self, columns: Array | None) -> bool:
         return columns is None or (
@@ -185,11 +209,16 @@ class PandasTable(Table):
         return part.iloc[:, as_slice(columns) or columns]
 
     def _series(self, column: int) -> pd.Series:
-        return self._frame.iloc[:, column]
+        series = self._frame.iloc[:, column]
+        if is_dictionary(series.dtype):
+            return from_dictionary(series.array.__arrow_array__()).rename(series.name)
+        return series
 
-    def _is_single(self) -> bool | list[bool]:
-        singles = {dtype for dtype in set(self._dtypes) if dtype == np.float32}
-        return bool(singles) and [dtype in singles for dtype in self._dtypes]
+    def _precision(self) -> float | list[float]:
+        by_dtype = {dtype: precision_of(dtype) for dtype in set(self._dtypes)}
+        if set(by_dtype.values()) == {DOUBLE}:
+            return DOUBLE
+        return [by_dtype[dtype] for dtype in self._dtypes]
 
 
 class NarwhalsTable(Table):
@@ -227,10 +256,18 @@ class NarwhalsTable(Table):
         return frame[self.rows] if len(frame.columns) else frame
 
     def _series(self, column: int) -> pd.Series:
-        return self._frame[:, int(column)].to_pandas()
+        series = self._frame[:, int(column)]
+        return as_pandas(series, series.dtype == nw.Categorical and series.name in self._declared)
 
-    def _is_single(self) -> bool | list[bool]:
-        return nw.Float32 in self._types and [type(dtype) is nw.Float32 for dtype in self._dtypes]
+    @cached_property
+    def _declared(self) -> set[str]:
+        return declared_in(getattr(self.native, "schema", None))
+
+    def _precision(self) -> float | list[float]:
+        by_type = {kind: _NARROW_FLOATS.get(kind.__name__, DOUBLE) for kind in self._types}
+        if set(by_type.values()) == {DOUBLE}:
+            return DOUBLE
+        return [by_type[type(dtype)] for dtype in self._dtypes]
 
 
 def as_table(X: Any) -> Table:
@@ -247,7 +284,7 @@ def as_table(X: Any) -> Table:
         return table
     if not isinstance(X, np.ndarray | list):
         check_unique(getattr(X, "column_names", []))
-        frame = nw.from_native(X, pass_through=True)
+        frame = nw.from_native(as_chunked(X), pass_through=True)
         if isinstance(frame, nw.DataFrame):
             return NarwhalsTable(frame)
         if isinstance(frame, nw.LazyFrame):
@@ -257,7 +294,7 @@ def as_table(X: Any) -> Table:
 
 def is_lazy(X: Any) -> bool:
     """A pyarrow dataset or a Dask collection, told without importing either."""
-    return type(X).__module__.startswith(("dask.", "pyarrow._dataset"))
+    return type(X).__module__.startswith(("dask.", "pyarrow._dataset", "shortlist.data.filtered"))
 
 
 def needs_memory_error(method: str) -> TypeError:
@@ -272,16 +309,13 @@ def as_column(values: Any, name: str, may_be_several: bool = False) -> Table:
     if isinstance(values, Table):
         return values
     if not isinstance(values, np.ndarray | pd.Series):
-        series = nw.from_native(values, series_only=True, pass_through=True)
-        values = series.to_pandas() if isinstance(series, nw.Series) else values
+        values = as_series(values)
     if isinstance(values, pd.Series):
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             return ArrayTable(values.to_numpy()[:, None], [values.name or name])
         return PandasTable(values.to_frame(values.name or name))
-    if isinstance(values, pd.api.extensions.ExtensionArray):
-        return PandasTable(pd.DataFrame({name: values}))
     if not hasattr(values, "columns"):
-        values = _as_array(values)
+        values = as_array(values)
         values = values[:, None] if values.ndim == 1 else values
     if len(values.shape) != 2 or (values.shape[1] != 1 and not may_be_several):
         raise ValueError(f"{name} should be a 1d array, one value a row, not shape {values.shape}.")
@@ -302,15 +336,8 @@ def as_slice(columns: Array) -> slice | None:
     return slice(columns[0], columns[-1] + 1) if is_run else None
 
 
-def _as_array(values: Any) -> Array:
-    array = np.asarray(values)
-    # NumPy turns the numbers of a mixed list into text.
-    is_mixed = isinstance(values, list | tuple) and array.dtype.kind == "U"
-    return np.asarray(values, dtype=object) if is_mixed else array
-
-
 def _array_table(X: Any) -> Table:
-    array = _as_array(X)
+    array = as_array(X)
     if array.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). "
@@ -322,7 +349,7 @@ def _array_table(X: Any) -> Table:
 
 
 def _pandas_kind(dtype: Any) -> int:
-    if isinstance(dtype, pd.CategoricalDtype):
+    if isinstance(dtype, pd.CategoricalDtype) or is_dictionary(dtype):
         return CATEGORY
     if dtype.kind in "biuf":
         return NUMBER
@@ -333,16 +360,3 @@ def _narwhals_kind(dtype: Any) -> int:
     if dtype.is_numeric() or dtype is nw.Boolean:
         return NUMBER
     return {nw.String: TEXT, nw.Categorical: CATEGORY, nw.Enum: CATEGORY}.get(dtype, OTHER)
-
-
-def _factorize(series: pd.Series) -> tuple[Array, list[Any]]:
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        return series.cat.codes.to_numpy(), series.cat.categories.tolist()
-    try:
-        codes, levels = pd.factorize(series)
-    except TypeError as error:
-        raise TypeError(
-            f"Column {series.name!r} holds a list or a dict, but each cell of the argument "
-            "must be a string or a number. Flatten or exclude the column."
-        ) from error
-    return codes, levels.tolist()
