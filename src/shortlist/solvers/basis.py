@@ -6,9 +6,13 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.measures.moments import squared_norms
+from shortlist.solvers.compression import ALIASED
 
 # Updates by subtraction keep too few digits once this share of a squared length is left.
 CANCELLED = 1e-6
+# Rounding error under this share of a column's length is too small to show in other columns.
+NEGLIGIBLE = 1e-12
+ALL = slice(None)
 
 
 class Basis:
@@ -16,12 +20,40 @@ class Basis:
 
     Row i of `dual` is orthogonal to every member but the i-th, so it is the direction that
     is lost when that member leaves.
+
+    A column that is a combination of members carries their rounding error as well as its own:
+    with a large and c = a + b, what a and c leave of b is c's rounding, which is large for b.
     """
 
     def __init__(self, X: Array, y: Array, squares: Array, noise: Array) -> None:
         self.X, self.y, self.squares, self.noise = X, y, squares, noise
         self._target_products = y @ X
+        lengths = np.sqrt(squares)
+        rounding = noise - ALIASED * lengths
+        is_coarse = (rounding > NEGLIGIBLE * lengths) & (lengths > noise)
+        self._rounding = rounding * is_coarse if is_coarse.any() else None
         self.reset([])
+
+    @property
+    def left(self) -> Array:
+        """The squared length of each column outside the members, or 0 if it may be rounding."""
+        if self._rounding is None:
+            return self._left
+        errors = self._errors()
+        if np.vdot(errors, errors) < CANCELLED:
+            return self._left
+        return self._left * (self._left > self._tolerance(ALL) ** 2)
+
+    @property
+    def QX(self) -> Array:
+        """An aliased column appears as the exact combination that it is but for rounding."""
+        if self._rounding is None or not self.aliased:
+            return self._QX
+        shares = self.dual @ self._QX[:, self.aliased]
+        reach = np.sqrt(squared_norms(self.dual.T))[:, None] * self._tolerance(self.aliased)
+        cleaned = self._QX.copy()
+        cleaned[:, self.aliased] = self._QX[:, self.members] @ (shares * (abs(shares) > reach))
+        return cleaned
 
     def reset(self, columns: list[int]) -> None:
         """Start again from these columns. Each is aliased if the earlier ones span it."""
@@ -29,7 +61,7 @@ class Basis:
         self.aliased: list[int] = []
         self.residual = self.y.copy()
         self.rss = float(self.y @ self.y)
-        self.left = self.squares.copy()
+        self._left = self.squares.copy()
         self.products = self._target_products.copy()
         self.rank = 0
         self._rows = np.empty((0, sum(self.X.shape) + 1))
@@ -38,14 +70,16 @@ class Basis:
         if 2 < len(columns) <= len(self.y):
             Q, R = np.linalg.qr(self.X[:, columns])
             if (np.abs(np.diag(R)) > self.noise[columns]).all():
-                self._adopt(columns, Q.T, R)
-                return
+                dual = np.linalg.inv(R)
+                if self._rounding is None or (self._rounding[columns] ** 2 @ dual**2 < 1).all():
+                    self._adopt(columns, Q.T, dual)
+                    return
         for column in columns:
             self.add(column)
 
     def add(self, column: int) -> None:
         k, Q = self.rank, self.Q
-        inside = self.QX[:, column]
+        inside = self._QX[:, column]
         outside = self.X[:, column] - inside @ Q
         square = outside @ outside
         if square < self.squares[column] / 4:
@@ -54,7 +88,9 @@ class Basis:
             outside -= again @ Q
             inside, square = inside + again, outside @ outside
         length = sqrt(square)
-        if length <= self.noise[column]:
+        if length <= (
+            self.noise[column] if self._rounding is None else self._tolerance([column])[0]
+        ):
             self.aliased.append(column)
             return
         share = self.dual @ inside
@@ -62,7 +98,7 @@ class Basis:
         self.members.append(column)
         self.dual[:k, k], self.dual[k, :k], self.dual[k, k] = share / -length, 0, 1 / length
         direction = np.divide(outside, length, out=self.Q[k])
-        np.matmul(direction, self.X, out=self.QX[k])
+        np.matmul(direction, self.X, out=self._QX[k])
         self.Qy[k] = direction @ self.residual
         self._account_for_last(1)
 
@@ -82,8 +118,21 @@ class Basis:
 
     def outside(self, columns: Array) -> Array:
         """What the members leave unexplained of these columns, computed in full."""
-        outside = self.X[:, columns] - self.Q.T @ self.QX[:, columns]
-        return outside - self.Q.T @ (self.Q @ outside)
+        outside = self.X[:, columns] - self.Q.T @ self._QX[:, columns]
+        outside -= self.Q.T @ (self.Q @ outside)
+        if self._rounding is not None:
+            outside *= squared_norms(outside) > self._tolerance(columns) ** 2
+        return outside
+
+    def _errors(self) -> Array:
+        """Each member's rounding error, as it shows in a unit step along each row of Q."""
+        assert self._rounding is not None
+        return self._rounding[self.members, None] * self.dual
+
+    def _tolerance(self, columns: Array | list[int] | slice) -> Array:
+        """The length below which what the members leave of a column is rounding error."""
+        inherited = squared_norms(self._errors() @ self._QX[:, columns])
+        return np.sqrt(self.noise[columns] ** 2 + inherited)
 
     def _remove_member(self, position: int) -> None:
         """Reflect the lost direction onto the last row of Q, and give that row up."""
@@ -100,22 +149,22 @@ class Basis:
         self._resize(k - 1)
 
     def _account_for_last(self, sign: int) -> None:
-        row, along = self.QX[-1], sign * self.Qy[-1]
+        row, along = self._QX[-1], sign * self.Qy[-1]
         self.residual -= along * self.Q[-1]
         self.rss = float(self.residual @ self.residual)
         self.products -= along * row
-        self.left -= row * row if sign > 0 else -row * row
+        self._left -= row * row if sign > 0 else -row * row
 
-    def _adopt(self, columns: list[int], Q: Array, R: Array) -> None:
+    def _adopt(self, columns: list[int], Q: Array, dual: Array) -> None:
         self._resize(len(columns))
         self.members = list(columns)
-        self.Q[:], self.QX[:], self.Qy[:] = Q, Q @ self.X, Q @ self.y
-        self.dual[:] = np.linalg.inv(R)
+        self.Q[:], self._QX[:], self.Qy[:] = Q, Q @ self.X, Q @ self.y
+        self.dual[:] = dual
         self.residual -= self.Qy @ Q
         self.residual -= (Q @ self.residual) @ Q
         self.rss = float(self.residual @ self.residual)
         self.products = self.residual @ self.X
-        self.left -= squared_norms(self.QX)
+        self._left -= squared_norms(self._QX)
 
     def _resize(self, rank: int) -> None:
         k, length = self.rank, len(self.y)
@@ -125,5 +174,5 @@ class Basis:
             rows[:k], dual[:k, :k] = self._rows[:k], self._dual[:k, :k]
             self._rows, self._dual = rows, dual
         rows = self._rows[:rank]
-        self.Q, self.QX, self.Qy = rows[:, :length], rows[:, length:-1], rows[:, -1]
+        self.Q, self._QX, self.Qy = rows[:, :length], rows[:, length:-1], rows[:, -1]
         self.rank, self.dual = rank, self._dual[:rank, :rank]

@@ -10,6 +10,7 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.data.design import Block, Design
+from shortlist.data.precision import bits_used, widened_precision
 from shortlist.data.rows import added
 from shortlist.measures.moments import (
     Moments,
@@ -24,6 +25,8 @@ from shortlist.measures.moments import (
 WEAK_DIRECTION = 1e-5
 # A column is aliased when less than this share of its length is its own.
 ALIASED = 1e-9
+# So many rows of a wide table tell whether its doubles were once singles.
+TELLING_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ def compress(design: Design) -> Compressed:
         X, x_mean = centre(block.X, block.weights)
         y, y_mean = centre(block.y[:, None], block.weights)
         totals = weight_totals(len(X), block.weights)
+        precision = _with_widened(precision, bits_used(block.X[:: 1 + len(X) // TELLING_ROWS]))
         constant = np.sqrt(
             (np.ones(len(X)) if block.weights is None else block.weights) / totals[0]
         )
@@ -79,7 +83,9 @@ def compress(design: Design) -> Compressed:
     check_width(design)
     moments = design.reduce(lambda b: Moments.of(b.X, b.y[:, None], b.weights), Moments.merged)
     design.require_finite(moments.products)
-    factor = _factor(design, moments)
+    factor, bits = _factor(design, moments)
+    if bits is not None:
+        precision = _with_widened(precision, bits)
     totals = (moments.weight, moments.log_weights)
     X, y = np.ascontiguousarray(factor[:, :-1]), factor[:, -1].copy()
     means, rows = (moments.mean[:-1], moments.mean[-1]), design if design.in_memory else None
@@ -106,7 +112,12 @@ def is_wide(n_rows: int, width: int) -> bool:
     return 2 * width > n_rows or (width > 1500 and 16 * width > n_rows)
 
 
-def _factor(design: Design, moments: Moments) -> Array:
+def _with_widened(precision: Array, bits: Array) -> Array:
+    return np.append(np.maximum(precision[:-1], widened_precision(bits)), precision[-1])
+
+
+def _factor(design: Design, moments: Moments) -> tuple[Array, Array | None]:
+    """With `bits_used` too where some direction is weak, since only then does rounding matter."""
     lengths = np.sqrt(np.maximum(np.diag(moments.products), 0))
     scale = np.where(lengths > 0, lengths, 1)
     correlations = moments.products / scale / scale[:, None]
@@ -117,12 +128,15 @@ def _factor(design: Design, moments: Moments) -> Array:
     except np.linalg.LinAlgError:
         np.fill_diagonal(correlations, 1)
         unit = np.where(lengths > 0, 1 / scale, 0)
-        return _rotated_factor(design, moments.mean, unit, correlations) * lengths
+        factor, bits = _rotated_factor(design, moments.mean, unit, correlations)
+        return factor * lengths, bits
     np.fill_diagonal(correlations, 1)
-    return np.linalg.cholesky(correlations, upper=True) * lengths
+    return np.linalg.cholesky(correlations, upper=True) * lengths, None
 
 
-def _rotated_factor(design: Design, mean: Array, unit: Array, correlations: Array) -> Array:
+def _rotated_factor(
+    design: Design, mean: Array, unit: Array, correlations: Array
+) -> tuple[Array, Array]:
     """A factor as accurate as QR's, from a second pass that measures the weak directions.
 
     Rotating the rows onto the eigenvectors is orthogonal and makes the columns nearly so,
@@ -132,16 +146,17 @@ def _rotated_factor(design: Design, mean: Array, unit: Array, correlations: Arra
     weak = values < 10 * WEAK_DIRECTION
     rotation = vectors[:, weak] * unit[:, None]
 
-    def measure(block: Block) -> Array:
+    def measure(block: Block) -> tuple[Array, Array]:
         rows = centred(block.X, block.y[:, None], mean, block.weights)
         rotated = rows @ rotation
-        return np.vstack([rows.T @ rotated, rotated.T @ rotated])
+        return np.vstack([rows.T @ rotated, rotated.T @ rotated]), bits_used(block.X)
 
-    against_columns, own = np.split(design.reduce(measure, added), [len(mean)])
+    products, bits = design.reduce(measure, lambda a, b: (a[0] + b[0], a[1] | b[1]))
+    against_columns, own = np.split(products, [len(mean)])
     roots = np.sqrt(values[~weak])[:, None]
     overlap = vectors[:, ~weak].T @ (against_columns * unit[:, None]) / roots
     scale = np.sqrt(np.maximum(np.diag(own), 1e-40))
     rest, turn = np.linalg.eigh((own - overlap.T @ overlap) / scale / scale[:, None])
     remainder = np.sqrt(np.maximum(rest, 0))[:, None] * turn.T * scale
     strong_rows = roots * vectors[:, ~weak].T + overlap @ vectors[:, weak].T
-    return np.vstack([strong_rows, remainder @ vectors[:, weak].T])
+    return np.vstack([strong_rows, remainder @ vectors[:, weak].T]), bits
