@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
@@ -8,7 +10,6 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import adjusted_mutual_info_score, mutual_info_score
 
 from shortlist import mRMR
-from shortlist.measures.binning import BinRule, Tally
 from shortlist.selectors.mrmr import VARIANTS
 from tests.conftest import SHARED, needs_shared
 from tests.oracles import random_table
@@ -124,14 +125,30 @@ def test_continuous_columns_are_cut_at_quantiles(rng):
     assert_allclose(mRMR("MID", 1).fit(X, y).relevance_, want)
 
 
-def test_bins_do_not_depend_on_partitions(rng):
-    X = np.column_stack([rng.normal(size=30_000), 1e9 + rng.exponential(size=30_000)])
-    whole = Tally.of(X).cuts(BinRule(16, 32))
-    X = X[np.argsort(X[:, 0])]
-    parts = Tally.of(X[:10]).merged(Tally.of(X[10:9000])).merged(Tally.of(X[9000:]))
-    assert np.array_equal(parts.cuts(BinRule(16, 32)).edges, whole.edges)
-    for column, edges in zip(X.T, whole.edges, strict=True):
-        assert_allclose(np.bincount(np.digitize(column, edges[:15])) / len(X), 1 / 16, atol=0.003)
+@pytest.mark.parametrize("variant", ["MID", "JMI"])
+def test_bins_depend_only_on_ranks(variant, rng):
+    n = 50_000
+    is_busy, hour, normal = rng.random(n) < 0.85, rng.random(n), rng.normal(size=n)
+    time = np.where(is_busy, 1.7e9 + 86_400 * hour, rng.uniform(0, 1.7e9, n))
+    table = pd.DataFrame(
+        {
+            "time": time,
+            "seconds": time.round(),
+            "nested": np.where(is_busy, 1 + 1e-11 * hour, np.exp(60 * normal)),
+            "zeros": np.where(is_busy, 0, 1) * normal,
+            "gappy": np.where(normal > 1, np.nan, hour),
+            "y": 1e9 + np.where(is_busy, hour + normal / 5, 1e8 * normal),
+        }
+    )
+    selector = mRMR(variant, 3, missing="indicator")
+    want = selector.fit(table.rank(), "y").relevance_
+    assert want[0] > 0.4
+    ordered = pa.table(table.sort_values("time", ignore_index=True))
+    parts = [ordered[:10], ordered[10:9000], ordered[9000:]]
+    for same in (table, ds.dataset(parts), ds.dataset(pa.table(table).to_batches(7000))):
+        assert_allclose(selector.fit(same, "y").relevance_, want, rtol=1e-10)
+    matrix = sparse.csc_array(table.iloc[:, :4].to_numpy())
+    assert_allclose(mRMR(variant, 3).fit(matrix, table["y"]).relevance_, want[:4], rtol=1e-10)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -148,6 +165,22 @@ def test_noise_of_many_levels_loses_to_a_real_feature(variant, rng):
     y = X["real"] + 2 * rng.normal(size=1000) > 0
     for marked in (None, ["noise"]):
         assert mRMR(variant, 1, categorical=marked).fit(X, y).selected_features_ == ["real"]
+
+
+@pytest.mark.parametrize("variant", ["JMI", "CMIM"])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("n", [1500, 8000])
+def test_true_features_are_found_after_a_category_of_many_levels(variant, n_classes, n, rng):
+    X = pd.DataFrame(rng.normal(size=(n, 15))).add_prefix("v").assign(g=rng.integers(0, 300, n))
+    X["v0"], X["region"] = X["v0"] > 0, X["g"] % 5
+    y = 2 * rng.normal(size=300)[X["g"]] + X[["v12", "v13", "v14"]].sum(axis=1)
+    y = pd.qcut(y, n_classes, labels=False) if n_classes else y
+    selector = mRMR(variant, 4, categorical=["g"])
+    first, *rest = selector.fit(X, y).selected_features_
+    assert (first, sorted(rest)) == ("g", ["v12", "v13", "v14"])
+    scores = [step.score for step in selector.steps_]
+    lazy = ds.dataset(pa.table(X.assign(g=299 - X["g"], y=y)).to_batches(700))
+    assert_allclose([step.score for step in selector.fit(lazy, "y").steps_], scores)
 
 
 def test_chance_correction_is_the_hypergeometric_expectation(rng):

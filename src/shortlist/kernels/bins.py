@@ -31,13 +31,13 @@ def _differing_bits(a: float, b: float) -> int:
 
 @kernel
 def tally_sorted(
-    ordered: Array, repeats: Array, lengths: Array, which: Array,
+    ordered: Array, repeats: Array, starts: Array, stops: Array, which: Array,
     values: Array, counts: Array, sizes: Array, shifts: Array,
 ) -> None:  # fmt: skip
-    """Tally the first lengths[i] of each sorted row. No `repeats` means once each."""
+    """Tally each sorted stretch of `ordered`. No `repeats` means once each."""
     breaks = np.empty(65, dtype=np.int64)
     for i in range(len(which)):
-        row, length, j = ordered[i], lengths[i], which[i]
+        row, length, j = ordered[starts[i] : stops[i]], stops[i] - starts[i], which[i]
         if length > values.shape[1]:
             breaks[:] = 0
             for at in range(1, length):
@@ -51,7 +51,7 @@ def tally_sorted(
             if at == 0 or _differing_bits(row[at - 1], row[at]) > shifts[j]:
                 values[j, size], counts[j, size] = row[at], 0
                 size += 1
-            counts[j, size - 1] += repeats[i, at] if len(repeats) else 1
+            counts[j, size - 1] += repeats[starts[i] + at] if len(repeats) else 1
         sizes[j] = size
 
 
@@ -77,10 +77,13 @@ def tally_small(X: Array, values: Array, counts: Array, sizes: Array) -> None:
 
 
 @inner
-def _cut(values: Array, counts: Array, bins: int, most_distinct: int, edges: Array) -> int:
+def _cut(
+    values: Array, counts: Array, bins: int, most_distinct: int, edges: Array, is_split: Array
+) -> int:
     """Write the least value of each bin but the first, and return the number of bins.
 
     A value that fills a bin by itself gets its own, and the other rows share the other bins.
+    `is_split`, unless empty, marks the entries that would be cut if their values differed.
     """
     total = light = 0
     for count in counts:
@@ -89,12 +92,17 @@ def _cut(values: Array, counts: Array, bins: int, most_distinct: int, edges: Arr
     for count in counts:
         light += count * (count < heavy_from)
         bins -= count >= heavy_from
-    passed, previous, n_bins = 0, 0, 0
+    passed, share, previous, n_bins = 0, 0, 0, 0
     for i in range(len(values)):
-        label = -1 - i
-        if counts[i] < heavy_from:
-            label = (2 * passed + counts[i]) * bins // (2 * light)
-            passed += counts[i]
+        label, is_heavy = -1 - i, counts[i] >= heavy_from
+        if not is_heavy:
+            # A value goes to the share of the rows that its middle row is in.
+            while (2 * passed + counts[i]) * bins >= 2 * light * (share + 1):
+                share += 1
+            label, passed = share, passed + counts[i]
+        if len(is_split):
+            first, last = (2 * (passed - counts[i]) + 1) * bins, (2 * passed - 1) * bins
+            is_split[i] = is_heavy or first < 2 * light * share or last >= 2 * light * (share + 1)
         if i == 0 or label != previous:
             if i:
                 edges[n_bins - 1] = values[i]
@@ -104,19 +112,41 @@ def _cut(values: Array, counts: Array, bins: int, most_distinct: int, edges: Arr
 
 
 @kernel
+def cut_entries(
+    values: Array, counts: Array, bins: int, most_distinct: int, edges: Array, is_split: Array
+) -> int:
+    return _cut(values, counts, bins, most_distinct, edges, is_split)
+
+
+@kernel
 def cut_tallies(
-    values: Array,
-    counts: Array,
-    sizes: Array,
-    bins: int,
-    most_distinct: int,
-    edges: Array,
-    n_bins: Array,
-) -> None:
+    values: Array, counts: Array, sizes: Array,
+    bins: int, most_distinct: int, edges: Array, n_bins: Array,
+) -> None:  # fmt: skip
+    unmarked = np.empty(0, np.bool_)
     for j in range(len(sizes)):
+        size = max(sizes[j], 0)
         n_bins[j] = _cut(
-            values[j, : sizes[j]], counts[j, : sizes[j]], bins, most_distinct, edges[j]
+            values[j, :size], counts[j, :size], bins, most_distinct, edges[j], unmarked
         )
+
+
+@kernel
+def cut_sorted(
+    ordered: Array, lengths: Array, which: Array, sizes: Array,
+    bins: int, most_distinct: int, edges: Array, n_bins: Array,
+) -> None:  # fmt: skip
+    """Cut the first lengths[i] of each sorted row, which is overwritten by its distinct values."""
+    counts, unmarked = np.empty(ordered.shape[1], dtype=np.int64), np.empty(0, np.bool_)
+    for i in range(len(which)):
+        row, j, size = ordered[i], which[i], 0
+        for at in range(lengths[i]):
+            if size == 0 or row[at] != row[size - 1]:
+                row[size], counts[size] = row[at], 0
+                size += 1
+            counts[size - 1] += 1
+        sizes[j] = size
+        n_bins[j] = _cut(row[:size], counts[:size], bins, most_distinct, edges[j], unmarked)
 
 
 @kernel
@@ -147,7 +177,7 @@ def bin_sparse(
 ) -> None:  # fmt: skip
     """Bins for the stored values of CSC columns, none of which is 0, and for the zeros."""
     values, counts = np.empty(n_rows + 1), np.empty(n_rows + 1, dtype=np.int64)
-    ordered, edges = np.empty(n_rows + 1), np.empty(MOST_BINS)
+    ordered, edges, unmarked = np.empty(n_rows + 1), np.empty(MOST_BINS), np.empty(0, np.bool_)
     for j in range(first, last):
         stored, size = data[starts[j] : starts[j + 1]], 0
         for i in range(len(stored)):
@@ -160,7 +190,7 @@ def bin_sparse(
                 values[size], counts[size] = value, 0
                 size += 1
             counts[size - 1] += 1 if value else n_rows - len(stored)
-        n_bins[j] = _cut(values[:size], counts[:size], bins, most_distinct, edges)
+        n_bins[j] = _cut(values[:size], counts[:size], bins, most_distinct, edges, unmarked)
         for edge in edges[: n_bins[j] - 1]:
             zero_codes[j] += edge <= 0
             for i in range(len(stored)):

@@ -108,16 +108,17 @@ def _by_chance(a: float, b: float, n: float) -> float:
 
 @kernel
 def information(
-    tables: Array, starts: Array, widths: Array, corrected: Array, n_rows: int,
+    tables: Array, starts: Array, widths: Array, corrected: Array, n_rows: Array,
     first: int, last: int, out: Array,
 ) -> None:  # fmt: skip
     """Mutual information in nats between the rows and the columns of each table.
 
-    Where `corrected`, what independent variables with those margins would show is taken off.
+    Where `corrected`, what independent variables with those margins would show is taken off,
+    which may leave less than 0.
     """
     margin = np.empty(widths.max())
     for i in range(first, last):
-        width, n, result, chance = widths[i], 0.0, 0.0, 0.0
+        width, rows, n, result, chance = widths[i], n_rows[i], 0.0, 0.0, 0.0
         for column in range(width):
             margin[column] = 0
         for start in range(starts[i], starts[i + 1], width):
@@ -133,6 +134,5 @@ def information(
             total = tables[start : start + width].sum()
             for other in margin[:width]:
                 if total > 0 and other > 0:
-                    chance += _by_chance(total * n_rows / n, other * n_rows / n, n_rows)
-        result = (result + _times_log(n)) / n - chance / n_rows
-        out[i] = result if result > 1e-13 else 0.0
+                    chance += _by_chance(total * rows / n, other * rows / n, rows)
+        out[i] = (result + _times_log(n)) / n - chance / rows if n > 0 else 0.0

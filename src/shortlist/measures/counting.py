@@ -13,7 +13,8 @@ from shortlist.data.rows import RowSource, added
 from shortlist.data.terms import starts_of
 from shortlist.kernels import bins, counts
 from shortlist.kernels.threads import in_ranges
-from shortlist.measures.binning import BinRule, Coding, Tally
+from shortlist.measures.binning import Coding
+from shortlist.measures.quantiles import BinRule, Cuts
 
 # One word of a bit set does for 64 rows, but each cell of a table needs its own sweep.
 CELLS_FOR_BITS = 150
@@ -135,7 +136,7 @@ class SparseCounter:
         )
         target = block.y.astype(np.int64)
         if design.target.classes is None:
-            cuts = Tally.of(block.y[:, None].copy()).cuts(rule)
+            cuts = Cuts.of(block.y[:, None].copy(), rule)
             target = np.searchsorted(cuts.edges[0, : cuts.n_bins[0] - 1], block.y, side="right")
         self.levels[-1] = target.max() + 1
         self._data = (codes, X.indices.astype(np.int32), starts, zero_codes, target, self.levels)
