@@ -3,6 +3,7 @@ import signal
 import threading
 import time
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -20,6 +21,7 @@ from sklearn.tree import DecisionTreeRegressor
 import shortlist as sl
 from shortlist.cli.main import main
 from shortlist.data.lazy import LazyRows
+from shortlist.kernels.workers import Workers
 from tests.oracles import random_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:Separation")
@@ -151,11 +153,10 @@ def test_other_methods_say_that_they_need_memory(selector):
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     # Without this, the scheduler's status page would listen on every interface.
-    with LocalCluster(
-        n_workers=2,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-        **options,
-    ) as local:
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+    # A worker that is slow to restart must not be given up.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patience, LocalCluster(n_workers=2, **options) as local:
         yield local
 
 
@@ -218,6 +219,22 @@ class TestOnACluster:
             line for line in capsys.readouterr().out.splitlines() if line.startswith("Selected")
         )
         assert first == second
+
+    def test_refits_survive_the_loss_of_every_copy_of_the_data(self, client):
+        def slowly(shared, task):
+            time.sleep(0.1)
+            return shared[task]
+
+        workers, processes = Workers(np.arange(40) ** 2, -1), client.run(os.getpid)
+        with joblib.parallel_config(backend="dask"):
+            results = workers.map(slowly, range(40))
+            first = next(results)
+            for process in processes.values():
+                os.kill(process, signal.SIGKILL)
+            assert [first, *results] == [task**2 for task in range(40)]
+            with pytest.raises(IndexError):
+                list(workers.map(slowly, [0, 40]))
+        assert not set(processes) & set(client.nthreads())
 
     def test_answer_survives_a_stopped_worker(self, client, tmp_path):
         table, started = awkward_table("gaussian").dropna(), tmp_path / "started"

@@ -1,12 +1,15 @@
 """Run tasks on shared data through joblib, in few large batches."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
+
+from shortlist.kernels.cluster import Cluster
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -20,24 +23,27 @@ class Workers(Generic[Shared]):
 
     def __init__(self, shared: Shared, n_jobs: int | None) -> None:
         self.shared, self.n_jobs = shared, n_jobs
-        self._sent: Any = None
+        self._cluster: Cluster | None = None
 
     def map(
         self, function: Callable[[Shared, Task], Result], tasks: Sequence[Task]
     ) -> Iterator[Result]:
         """Results come in order."""
         count = min(len(tasks), BATCHES_A_WORKER * effective_n_jobs(self.n_jobs))
-        client = getattr(get_active_backend()[0], "client", None)
-        if count < 2 or (effective_n_jobs(self.n_jobs) == 1 and client is None):
+        backend = get_active_backend()[0]
+        is_cluster = getattr(backend, "client", None) is not None
+        if count < 2 or (effective_n_jobs(self.n_jobs) == 1 and not is_cluster):
             return (function(self.shared, task) for task in tasks)
-        if client is not None and self._sent is None:
-            (self._sent,) = client.scatter([self.shared], broadcast=True, hash=False)
-        shared = self.shared if client is None else self._sent
         batches = [
             tasks[len(tasks) * i // count : len(tasks) * (i + 1) // count] for i in range(count)
         ]
-        parallel = Parallel(self.n_jobs, return_as="generator", batch_size=1)
-        results = parallel(delayed(_run)(function, shared, batch) for batch in batches)
+        if is_cluster:
+            if self._cluster is None or self._cluster.backend.client is not backend.client:
+                self._cluster = Cluster(backend, self.shared)
+            results = self._cluster.run([partial(_run, function, tasks=batch) for batch in batches])
+        else:
+            parallel = Parallel(self.n_jobs, return_as="generator", batch_size=1)
+            results = parallel(delayed(_run)(function, self.shared, batch) for batch in batches)
         return (result for batch in results for result in batch)
 
     def stream(
