@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shortlist import StepwiseSelector
-from shortlist.data.factors import ColumnsByName
-from shortlist.data.parsing import parse
+from shortlist.data.formulas.factors import ColumnsByName
+from shortlist.data.formulas.parsing import parse
 from shortlist.data.table import as_table
 
 NAN = np.nan

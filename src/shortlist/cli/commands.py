@@ -53,7 +53,7 @@ def select(
         assessment = replace(assessment, notes=notes + categories_note(assessment.categories))
     if output:
         derivation = selector.model_.derivation if selector.abilities.families else None
-        response = derivation.response.reads if derivation and derivation.response else []
+        response = derivation.target_reads if derivation else []
         write_columns(
             job.source,
             [n for n in job.source.names if n in {*columns, job.target, *response}],

@@ -21,7 +21,7 @@ class ColumnOptions:
     def wanted_target(self) -> str:
         named = None
         if self.formula is not None:
-            from shortlist.data.formula import response_name
+            from shortlist.data.formulas.parsing import response_name
 
             named = response_name(self.formula)
         if named and self.target and named.casefold() != self.target.casefold():

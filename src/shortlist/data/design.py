@@ -3,24 +3,19 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
-import pandas as pd
 
 from shortlist._types import Array, ColumnSpec, LeftOutWarning, Subset
-from shortlist.data.checks import check_choice, listed, muted, warn
+from shortlist.data.checks import check_choice, listed, warn
 from shortlist.data.encoding import Encoder, Encoding, Levels
-from shortlist.data.precision import DOUBLE
 from shortlist.data.roles import check_level_count, check_not_numbers, is_identifier
 from shortlist.data.rows import RowSource, Sample, Summary, added, is_missing, reduce_blocks
 from shortlist.data.survey import Survey
 from shortlist.data.table import NUMBER, OTHER, TEXT, Table, as_table, needs_memory_error
 from shortlist.data.target import Target, decide_target, is_plainly_quantity
 from shortlist.data.terms import Terms, build_terms, candidate_columns, find_columns
-
-if TYPE_CHECKING:
-    from shortlist.data.factors import Derivation
 
 MISSING_RULES = ("raise", "drop", "indicator")
 TASKS = ("auto", "classification", "regression")
@@ -39,6 +34,18 @@ class Options:
     missing: str = "raise"
     task: str = "auto"
     positive_class: Any = None
+
+
+class Derivation(Protocol):
+    """How a formula's own table and target come from the user's."""
+
+    @property
+    def target_reads(self) -> list[str]:
+        """The columns that the left side reads."""
+
+    def table(self, table: Table) -> Table: ...
+
+    def target(self, table: Table, y: Table) -> Table: ...
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class Design:
     target: Target
     categorical: list[int]
     left_out: dict[str, str]
-    derivation: "Derivation | None" = None
+    derivation: Derivation | None = None
     """With a formula, `source` holds its factors, and this makes them from the user's columns."""
 
     @property
@@ -71,12 +78,8 @@ class Design:
     @property
     def precision(self) -> Array:
         """The relative rounding error of each encoded column, and then of the target."""
-        head, encoding = self.source.head, self.encoding
-        if isinstance(encoding, Encoding):
-            own = np.repeat(head.table.precision(encoding.sources.values), encoding.widths)
-        else:
-            own = _traced_precision(head.table, encoding)
-        return np.append(own, head.y.precision(np.arange(1)))
+        head = self.source.head
+        return np.append(self.encoding.precision(head.table), head.y.precision(np.arange(1)))
 
     @property
     def column_encoding(self) -> Encoding:
@@ -216,19 +219,6 @@ def _encode(sample: Sample, encoding: Encoder, target: Target) -> Block:
     return Block(
         encoding.encode(sample.table), target.encode(sample.y), sample.weights, sample.offset
     )
-
-
-def _traced_precision(table: Table, encoding: Encoder) -> Array:
-    """The coarsest among the columns that each encoded one reads: infinity put in shows which."""
-    given = table.precision(np.arange(table.n_columns))
-    traced = np.full(len(encoding.layout.values), DOUBLE)
-    for precision in np.unique(given[given > DOUBLE]):
-        row = pd.DataFrame(table.view(slice(0, 1)).take())
-        probed = np.flatnonzero(given == precision)
-        row = row.assign(**dict.fromkeys(row.columns[probed], np.inf))
-        with np.errstate(invalid="ignore"), muted():
-            traced[~np.isfinite(encoding.encode(as_table(row))[0])] = precision
-    return traced
 
 
 def _survey(source: RowSource, factors: Array, numbers: Array, with_target: bool) -> Survey:

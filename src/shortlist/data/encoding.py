@@ -29,6 +29,9 @@ class Encoder(Protocol):
     def encode(self, table: Table) -> Array:
         """Rows by encoded columns. NaN marks a gap that no rule fills."""
 
+    def precision(self, table: Table) -> Array:
+        """The relative rounding error of each encoded column."""
+
     def column_names(self, names: list[str]) -> list[str]: ...
 
     def restricted(self, terms: Subset) -> Self:
@@ -115,6 +118,9 @@ class Encoding:
             medians=None if self.medians is None else self.medians[kept],
             flagged=frozenset(new[column] for column in self.flagged if column in new),
         )
+
+    def precision(self, table: Table) -> Array:
+        return np.repeat(table.precision(self.sources.values), self.widths)
 
     def column_names(self, names: list[str]) -> list[str]:
         encoded = []

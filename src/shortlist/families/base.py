@@ -171,13 +171,14 @@ class Family:
         import statsmodels.api as sm
 
         model = sm.GLM(y, X, self.statsmodels_family(sm), offset=offset, var_weights=weights)
-        result = model.fit()
+        wrapper = model.fit()
+        result = wrapper._results
         if scale != 1 and result.scale == 1:
             # With scale="X2", statsmodels would also divide the log-likelihood by the dispersion.
             dispersion = result.pearson_chi2 / result.df_resid
             result.cov_params_default = dispersion * result.normalized_cov_params
             result.cov_type = "quasi-likelihood"
-        return result
+        return wrapper
 
     def statsmodels_family(self, sm: Any) -> Any:
         """`sm` is `statsmodels.api`."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import log
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy import special
 
 from shortlist._types import Array
 from shortlist.data.checks import listed
+from shortlist.data.design import Derivation
 from shortlist.data.encoding import Encoder, level_label
 from shortlist.data.rows import Sample, finite_column
 from shortlist.data.table import Table, as_table
@@ -17,9 +18,6 @@ from shortlist.data.target import Target
 from shortlist.display.summary import Grid, PValue
 from shortlist.families import Family
 from shortlist.models.protocols import Estimates
-
-if TYPE_CHECKING:
-    from shortlist.data.factors import Derivation
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +38,7 @@ class FittedModel:
     spreads: Array
     """The standard deviation of each encoded column in training."""
     has_offset: bool
-    derivation: "Derivation | None"
+    derivation: Derivation | None
 
     def __repr__(self) -> str:
         return f"<{self.family} model of {self.target.name!r}, {self.df_model} coefficients>"

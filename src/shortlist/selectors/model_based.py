@@ -85,7 +85,7 @@ class ModelSelector(Selector):
         if self.formula is None:
             return super().design_for(source)
         # Imported here and below because formulaic takes long to load.
-        from shortlist.data.formula import formula_design
+        from shortlist.data.formulas.design import formula_design
 
         if not isinstance(source, Sample):
             raise needs_memory_error("A formula")
@@ -95,7 +95,7 @@ class ModelSelector(Selector):
         """A formula's left side names the target, where X has that column or y is not given."""
         if self.formula is None:
             return y
-        from shortlist.data.formula import response_name
+        from shortlist.data.formulas.parsing import response_name
 
         name = response_name(self.formula)
         return name if name is not None and (y is None or name in as_table(X).names) else y

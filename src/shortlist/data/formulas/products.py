@@ -61,6 +61,10 @@ class Products:
         blocks = (reduce(times, (parts[key] for key in term)) for term in self.terms)
         return np.hstack([np.empty((table.n_rows, 0)), *blocks])
 
+    def precision(self, table: Table) -> Array:
+        coarsest = [max(self._parts[p].precision(table).max() for p in term) for term in self.terms]
+        return np.repeat(coarsest, self.layout.widths)
+
     def column_names(self, names: list[str]) -> list[str]:
         parts = {key: encoding.column_names(names) for key, encoding in self._parts.items()}
         for key in filter(self._has_false, self._parts):

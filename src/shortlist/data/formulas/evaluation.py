@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shortlist.data import vectors
-from shortlist.data.transforms import FUNCTIONS, LEARNERS, State
-from shortlist.data.vectors import as_logical, as_number, standardised, with_gaps_of
+from shortlist.data.formulas import vectors
+from shortlist.data.formulas.transforms import FUNCTIONS, LEARNERS, State
+from shortlist.data.formulas.vectors import as_logical, as_number, standardised, with_gaps_of
 
 
 def _both(left: Any, right: Any) -> Any:

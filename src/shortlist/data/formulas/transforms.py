@@ -9,7 +9,7 @@ from formulaic.transforms import TRANSFORMS
 
 from shortlist._types import Array
 from shortlist.data.checks import listed
-from shortlist.data.vectors import as_number
+from shortlist.data.formulas.vectors import as_number
 
 State = dict[str, Any]
 """What one call learnt from the training rows. It is empty until then."""

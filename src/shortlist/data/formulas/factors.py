@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shortlist.data.checks import listed, suggestion
-from shortlist.data.evaluation import Evaluation, is_known
+from shortlist.data.formulas.evaluation import Evaluation, is_known
 from shortlist.data.table import Table, as_table
 
 
@@ -122,12 +122,14 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Derivation:
-    """How a formula's own table and target come from the user's."""
-
+class FormulaDerivation:
     factors: list[Factor]
     response: Factor | None
     response_name: str
+
+    @property
+    def target_reads(self) -> list[str]:
+        return list(self.response.reads) if self.response else []
 
     def table(self, table: Table) -> Table:
         columns = ColumnsByName(table)

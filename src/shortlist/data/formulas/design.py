@@ -10,17 +10,14 @@ import pandas as pd
 from shortlist._types import ColumnSpec, Subset
 from shortlist.data.checks import suggestion
 from shortlist.data.design import Design, Options, build_design
-from shortlist.data.encoding import Encoding
-from shortlist.data.factors import ColumnsByName, Derivation, Factor
-from shortlist.data.notation import pieces_of, split
-from shortlist.data.parsing import Term, parse, read_factor, response_name
-from shortlist.data.products import Products, code_terms
+from shortlist.data.formulas.factors import ColumnsByName, Factor, FormulaDerivation
+from shortlist.data.formulas.notation import pieces_of, split
+from shortlist.data.formulas.parsing import Term, parse, read_factor, response_name
+from shortlist.data.formulas.products import Products, code_terms
+from shortlist.data.formulas.vectors import is_logical
 from shortlist.data.rows import Sample, added
 from shortlist.data.table import Table, as_table
 from shortlist.data.terms import Ragged, Space, Terms, as_list, find_columns
-from shortlist.data.vectors import is_logical
-
-__all__ = ["formula_design", "response_name"]
 
 
 @dataclass(frozen=True)
@@ -50,13 +47,12 @@ def formula_design(sample: Sample, formula: str, options: Options) -> Design:
     factors = list(dict.fromkeys(factor for term in products for factor in term))
     values = {factor: factor.learn(columns) for factor in factors}
     inner = _design_of_factors(values, sample, options)
-    assert isinstance(inner.encoding, Encoding)
 
     position = {text: i for i, text in enumerate(inner.terms.names)}
     usable = {factor: position[factor.text] for factor in factors if factor.text in position}
     kept = [term for term in products if all(factor in usable for factor in term)]
     levelled = {
-        f: i for f, i in usable.items() if inner.terms.sources[i][0] in inner.encoding.levels
+        f: i for f, i in usable.items() if inner.terms.sources[i][0] in inner.column_encoding.levels
     }
     logical = frozenset(
         i for f, i in usable.items() if f not in levelled and is_logical(values[f].get(f.text))
@@ -73,11 +69,11 @@ def formula_design(sample: Sample, formula: str, options: Options) -> Design:
     return Design(
         inner.source,
         replace(terms, space=replace(space, forced=forced)),
-        Products(inner.encoding, coded, logical),
+        Products(inner.column_encoding, coded, logical),
         inner.target,
         [columns.position[factor.column] for factor in levelled if factor.column is not None],
         inner.left_out,
-        Derivation(factors, parsed.response, name),
+        FormulaDerivation(factors, parsed.response, name),
     )
 
 

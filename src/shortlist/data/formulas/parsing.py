@@ -20,8 +20,8 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import Operator, OrderedSet
 
 from shortlist.data.checks import listed
-from shortlist.data.factors import Factor, unknown_name
-from shortlist.data.notation import (
+from shortlist.data.formulas.factors import Factor, unknown_name
+from shortlist.data.formulas.notation import (
     Piece,
     is_name,
     pieces_of,
