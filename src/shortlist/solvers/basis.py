@@ -37,10 +37,7 @@ class Basis:
     @property
     def left(self) -> Array:
         """The squared length of each column outside the members, or 0 if it may be rounding."""
-        if self._rounding is None:
-            return self._left
-        errors = self._errors()
-        if np.vdot(errors, errors) < CANCELLED:
+        if self._blur < CANCELLED:
             return self._left
         return self._left * (self._left > self._tolerance(ALL) ** 2)
 
@@ -64,6 +61,8 @@ class Basis:
         self._left = self.squares.copy()
         self.products = self._target_products.copy()
         self.rank = 0
+        # At most this share of any column's squared length is the members' rounding error.
+        self._blur = 0.0
         self._rows = np.empty((0, sum(self.X.shape) + 1))
         self._dual = np.empty((0, 0))
         self._resize(0)
@@ -71,8 +70,10 @@ class Basis:
             Q, R = np.linalg.qr(self.X[:, columns])
             if (np.abs(np.diag(R)) > self.noise[columns]).all():
                 dual = np.linalg.inv(R)
-                if self._rounding is None or (self._rounding[columns] ** 2 @ dual**2 < 1).all():
+                blurs = [] if self._rounding is None else self._rounding[columns] ** 2 @ dual**2
+                if max(blurs, default=0) < 1:
                     self._adopt(columns, Q.T, dual)
+                    self._blur = float(sum(blurs))
                     return
         for column in columns:
             self.add(column)
@@ -87,13 +88,16 @@ class Basis:
             again = Q @ outside
             outside -= again @ Q
             inside, square = inside + again, outside @ outside
-        length = sqrt(square)
-        if length <= (
-            self.noise[column] if self._rounding is None else self._tolerance([column])[0]
-        ):
+        length, share, inherited = sqrt(square), self.dual @ inside, 0.0
+        if self._rounding is not None:
+            errors = self._rounding.take(self.members) * share
+            inherited = float(errors @ errors)
+        tolerance = self.noise.item(column) ** 2 + inherited
+        if square <= tolerance:
             self.aliased.append(column)
             return
-        share = self.dual @ inside
+        if self._rounding is not None:
+            self._blur += tolerance / square
         self._resize(k + 1)
         self.members.append(column)
         self.dual[:k, k], self.dual[k, :k], self.dual[k, k] = share / -length, 0, 1 / length
@@ -124,14 +128,11 @@ class Basis:
             outside *= squared_norms(outside) > self._tolerance(columns) ** 2
         return outside
 
-    def _errors(self) -> Array:
-        """Each member's rounding error, as it shows in a unit step along each row of Q."""
-        assert self._rounding is not None
-        return self._rounding[self.members, None] * self.dual
-
     def _tolerance(self, columns: Array | list[int] | slice) -> Array:
         """The length below which what the members leave of a column is rounding error."""
-        inherited = squared_norms(self._errors() @ self._QX[:, columns])
+        assert self._rounding is not None
+        errors = self._rounding[self.members, None] * self.dual
+        inherited = squared_norms(errors @ self._QX[:, columns])
         return np.sqrt(self.noise[columns] ** 2 + inherited)
 
     def _remove_member(self, position: int) -> None:
