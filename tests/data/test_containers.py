@@ -165,6 +165,14 @@ def test_a_categorical_target_keeps_its_order_beside_any_table():
             assert sl.StepwiseSelector().fit(held, target).model_.classes == DECLARED["y"]
 
 
+def test_a_null_in_a_dictionary_is_a_gap():
+    table, selector = cases(), sl.StepwiseSelector(include="size", missing="indicator")
+    table.loc[::9, "size"] = None
+    column = pa.array(table["size"]).dictionary_encode(null_encoding="encode")
+    held = arrow(table).set_column(4, "size", column)
+    assert_allclose(selector.fit(held, "y").model_.params, selector.fit(table, "y").model_.params)
+
+
 def test_conflicting_orders_are_sorted():
     assert agreed_order([("b", "a"), ("a", "b"), ()], True) == ["a", "b"]
     assert agreed_order([("m", "a"), ("z", "m")], True) == ["z", "m", "a"]

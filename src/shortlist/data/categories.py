@@ -81,6 +81,9 @@ def as_pandas(series: nw.Series[Any], is_declared: bool = False) -> pd.Series:
 
 def from_dictionary(column: Any, is_declared: bool = False) -> pd.Series:
     """A chunked Arrow dictionary array as a pandas categorical."""
+    if any(chunk.dictionary.null_count for chunk in column.chunks):
+        # pandas takes gaps only as codes, and not as a level.
+        column, is_declared = column.cast(column.type.value_type).dictionary_encode(), False
     if not (column.type.ordered or is_declared):
         return with_sorted_levels(column.to_pandas())
     if all(chunk.dictionary.equals(column.chunk(0).dictionary) for chunk in column.chunks):
