@@ -4,6 +4,8 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -74,3 +76,11 @@ def test_overdispersed_counts_print_their_true_log_likelihood(run, tmp_path, rng
     plain, scaled = model.fit(), model.fit(scale="X2")
     words = run("fit", tmp_path / "t.csv", "--formula", "y ~ a", "--family", "Poisson")[1].split()
     assert {f"{plain.llf:.5g}", f"{scaled.bse['a']:.3f}"} <= set(words)
+
+
+@pytest.mark.parametrize("first", ["no", "yes"])
+def test_event_does_not_depend_on_a_parquet_dictionarys_order(first, select, tmp_path, rng):
+    x = np.sort(rng.normal(size=100)) * (1 if first == "no" else -1)
+    y = np.where(x + rng.normal(size=100) / 2 > 0, "yes", "no")
+    pq.write_table(pa.table({"x": x, "y": pa.array(y).dictionary_encode()}), tmp_path / "t.parquet")
+    assert (y[0], select(tmp_path / "t.parquet")["model"]["classes"]) == (first, ["no", "yes"])

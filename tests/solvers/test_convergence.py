@@ -129,3 +129,12 @@ def test_heart_disease_with_a_sentinel_age():
     model = StepwiseSelector(include=range(5)).fit(table, "chd").model_
     assert_allclose([model.llf, model.params["age"]], [-245.379, 0.05257], rtol=1e-4)
     assert "age" in BestSubsetSelector().fit(table, "chd").selected_features_
+
+
+@pytest.mark.parametrize("formula", [None, "y ~ scale(a) + scale(b) + scale(c)"])
+def test_a_single_precision_sum_adds_nothing_to_a_glm(formula, rng):
+    a, b = (rng.normal(size=(2, 300)) * [[1], [0.1]] + [[900], [5]]).astype(np.float32)
+    table = pd.DataFrame({"a": a, "b": b, "c": a + b, "y": draw("binomial", a - 900.0, rng)})
+    model = StepwiseSelector(formula=formula, include=[*"abc"]).fit(table, "y").model_
+    want = sm.Logit(table["y"], sm.add_constant(table[["a", "b"]].astype(float))).fit(disp=False)
+    assert (model.df_model, model.llf) == (2, pytest.approx(want.llf, abs=1e-6))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,7 +13,7 @@ from shortlist.cli.leaks import likely_leaks
 from shortlist.cli.naming import ColumnOptions
 from shortlist.cli.screening import non_features
 from shortlist.data.encoding import level_label
-from shortlist.data.table import NUMBER, as_table
+from shortlist.data.table import CATEGORY, NUMBER, as_table
 from shortlist.display.summary import counted, in_words
 from shortlist.files.parquet import decimals_as_floats
 from shortlist.files.reading import FileOptions, open_source
@@ -102,9 +103,7 @@ class Job:
         """All rows, in memory."""
         table = in_memory(self.data)
         return (
-            table.to_pandas(ignore_metadata=True)
-            if table.num_rows * table.num_columns <= SMALL_CELLS
-            else table
+            as_pandas_frame(table) if table.num_rows * table.num_columns <= SMALL_CELLS else table
         )
 
     def decisions(self, task: str, left_out: dict[str, str]) -> list[str]:
@@ -129,6 +128,14 @@ class Job:
             for name in leaks
         ]
         return notes + self.notes
+
+
+def as_pandas_frame(table: Any) -> Any:
+    frame, columns = table.to_pandas(ignore_metadata=True), as_table(table)
+    # Arrow would order a dictionary's levels by the rows that came first.
+    for column in np.flatnonzero(columns.kinds == CATEGORY).tolist():
+        frame.isetitem(column, columns.series(column))
+    return frame
 
 
 def _columns(data: Any, names: list[str]) -> Any:

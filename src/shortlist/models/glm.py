@@ -44,6 +44,7 @@ class Glm:
         self._unit = 1 / np.where(linear.varies, self.data.spread, np.inf)
         rows = self._standardised(design)
         self._reach = np.append(1, np.abs(extremes[:, 1:] - self._origin).max(axis=0) * self._unit)
+        self._is_coarse = linear.varies & (linear.noise > 1e-7 * np.sqrt(self.data.squares))
         self._least_loss = family.least_loss(self.totals)
         self.problem = self._with_null_fit(rows)
         self.null_deviance = 2 * (self.problem.null_losses.item() - self._least_loss)
@@ -73,7 +74,7 @@ class Glm:
             return
         self.linear.move_to(subset)
         if subset not in self._tried:
-            self._try([subset])
+            self._try([subset], [self.df])
         self._fit, self._beta[:] = self._tried[subset], 0
         self._beta[self._columns(subset)] = self._fit.beta
         self.subset, self._bounds, self._curvature, self._tried = subset, None, None, {}
@@ -97,7 +98,7 @@ class Glm:
             point = Point(self._columns(self.subset), self._fit.beta.ravel(), 0.0)
             self._curvature = Curvature(point.columns, self.problem.derivatives(0, [point])[0][3])
         subsets = [after(self.subset, trials.action, t) for t in trials.terms[positions].tolist()]
-        self._try(subsets)
+        self._try(subsets, trials.df[positions].tolist())
         return trials.with_exact(positions, [self._deviance(self._tried[s]) for s in subsets])
 
     def log_p(self, smaller: tuple[float, int], larger: tuple[float, int]) -> float:
@@ -166,7 +167,7 @@ class Glm:
     def _deviance(self, fit: Fit) -> float:
         return max(2 * (fit.loss - self._least_loss), self.floor)
 
-    def _try(self, subsets: list[Subset]) -> None:
+    def _try(self, subsets: list[Subset], dfs: list[int]) -> None:
         """Fit these subsets, and keep the fits until the next move."""
         columns = with_intercepts(self.layout.expand(Ragged.of(subsets)))
         if columns.widths.max() * self.family.n_equations > MAX_PARAMETERS:
@@ -179,7 +180,10 @@ class Glm:
         outcomes = solutions.losses[:, 0].tolist(), solutions.converged[:, 0].tolist()
         for i, (subset, loss, is_converged) in enumerate(zip(subsets, *outcomes, strict=True)):
             fit = Fit(betas[starts[i] : starts[i + 1]], loss, True)
-            self._tried[subset] = fit if is_converged else self._fit_afresh(subset)
+            own = columns[i][1:] - 1
+            # Newton would fit the rounding error by which a coarse aliased column differs.
+            is_loose = dfs[i] < len(own) * self.family.n_equations and self._is_coarse[own].any()
+            self._tried[subset] = fit if is_converged and not is_loose else self._fit_afresh(subset)
 
     def _fit_afresh(self, subset: Subset) -> Fit:
         """For nearly collinear columns, or a warm start too far out."""
@@ -202,7 +206,7 @@ class Glm:
     def _full_dispersion(self) -> float:
         everything = tuple(range(len(self.layout)))
         rank = LeastSquares(self.data, self.layout).independent(everything).sum()
-        self._try([everything])
+        self._try([everything], [rank * self.family.n_equations])
         return self._dispersion(self._columns(everything), self._tried[everything].beta, rank)
 
     def _dispersion(self, columns: Array, beta: Array, df: int) -> float:

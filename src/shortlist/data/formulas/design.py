@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from shortlist._types import ColumnSpec, Subset
@@ -15,6 +16,7 @@ from shortlist.data.formulas.notation import pieces_of, split
 from shortlist.data.formulas.parsing import Term, parse, read_factor, response_name
 from shortlist.data.formulas.products import Products, code_terms
 from shortlist.data.formulas.vectors import is_logical
+from shortlist.data.precision import DOUBLE
 from shortlist.data.rows import Sample, added
 from shortlist.data.table import Table, as_table
 from shortlist.data.terms import Ragged, Space, Terms, as_list, find_columns
@@ -90,6 +92,9 @@ def _design_of_factors(
     """The design in which each factor is a term, and which applies the rule for gaps."""
     table = sample.table
     derived = as_table(pd.DataFrame({key: v for own in values.values() for key, v in own.items()}))
+    given = dict(zip(table.names, table.precision(np.arange(table.n_columns)), strict=True))
+    inherited = {f: max([DOUBLE, *(given[name] for name in f.reads)]) for f in values}
+    derived = derived.with_precision(np.array([inherited[f] for f in values for _ in values[f]]))
     marked = {table.names[c] for c in find_columns(table, options.categorical, "categorical")}
     own_options = replace(
         options,
