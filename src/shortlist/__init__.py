@@ -12,9 +12,13 @@ categorical : names or positions
     Columns of codes to treat as categories. Text and categorical columns need no marking.
 missing : {"raise", "drop", "indicator"}
     Refuse missing values; drop their rows once, before the search; or keep them as a level of
-    their own, or as the median with a flag inside the same term.
+    their own, or as the median with a flag inside the same term. Fewer than 10 gaps get the
+    average effect.
 positive_class : label
     Which of two classes is the event. By default it is the later one in sort order.
+weight_kind : {"sampling", "counts", "precisions"}
+    What `sample_weight` means: relative weights, whose scale does not matter; how often each row
+    occurs; or the reciprocal of each row's variance, as in R's `lm` and `glm`.
 verbose : bool
     Show a progress bar on standard error.
 """

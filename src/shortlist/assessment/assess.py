@@ -1,30 +1,33 @@
 """Repeat a selection on parts of the rows, to learn how far to trust it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from shortlist._types import Array, Fold, OnStatus
 from shortlist.assessment.comparison import Comparison, Contender
+from shortlist.assessment.in_time import in_later_rows, wandering
 from shortlist.assessment.result import Assessment
-from shortlist.assessment.study import Refit, Study, read, with_time_share
-from shortlist.data.checks import check_count, listed, warn
+from shortlist.assessment.setting_up import ANSWER_SHARE, ByRow, Start
+from shortlist.assessment.study import Refit, Study, with_time_share
+from shortlist.data.checks import check_count, listed, recorded, warn
 from shortlist.data.rows import Sample
 from shortlist.display.decisions import decisions
 from shortlist.display.progress import progress
 from shortlist.display.summary import counted
 from shortlist.measures.stability import multi_split_p_values, stability
-from shortlist.resampling.folds import half_sample, make_folds
-from shortlist.resampling.loop import Resampler, fit_on_all_rows
+from shortlist.resampling.loop import Resampler
 from shortlist.resampling.members import declares_itself
 from shortlist.resampling.seeds import as_seed
 
-# Of a time limit, the selection on all rows gets this share, and the refits share the rest.
-ANSWER_SHARE = 0.5
+WANDERS = (
+    "it wanders over time like a random walk, and such series look related by chance; select on "
+    "the changes from one moment to the next instead"
+)
+TOO_FEW = "half of the data has too few {} or events to test its coefficients"
 # A stand-in is chosen this much more often when the feature is absent than when it is present.
 STANDS_IN = 0.25
 RESIDUALS_SHOWN = 1500
@@ -41,6 +44,9 @@ def assess(
     *,
     groups: Any = None,
     sample_weight: Any = None,
+    weight_kind: str | None = None,
+    offset: Any = None,
+    time: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -54,7 +60,8 @@ def assess(
     X, y
         As for the selector's `fit`.
     estimator : estimator, optional
-        What predicts from the chosen columns. By default the built-in linear or logistic model.
+        What predicts from the chosen columns. By default the selector's own model, or a wrapper's
+        own estimator, or else the built-in linear or logistic model.
     cv : int, splitter or list of splits
         Folds for the scores. Selection, encoding and imputing are redone in each.
     scoring : str or callable, optional
@@ -62,8 +69,15 @@ def assess(
     n_resamples : int
         Half-samples for the frequencies and the p-values.
     groups : array-like, optional
-        Rows of one group always fall on the same side of a split.
-    sample_weight, random_state, n_jobs, verbose
+        Rows of one group fall on the same side of a split, and are tested as one. Without it,
+        copied rows and rows that share several columns' values are groups; False stops that.
+    time : array-like, optional
+        Numbers or dates. Folds look forward, and resamples come in blocks. A time-series splitter
+        as `cv`, or rows that each resemble the last, make the rows' order the time; False stops
+        the second.
+    weight_kind : {"sampling", "counts", "precisions"}, optional
+        By default the selector's.
+    sample_weight, offset, random_state, n_jobs, verbose
         As for a selector.
 
     Examples
@@ -76,49 +90,46 @@ def assess(
     (0.5, 1.0, True)
     """
     check_count("n_resamples", n_resamples, 2)
-    sample, seed = read(selector, X, y, sample_weight, groups), as_seed(random_state)
-    study = Study.of(selector, sample, estimator, scoring, seed)
-    folds = study.restricted(make_folds(cv, sample, study.is_classes, seed))
-    with progress("Assessing", verbose) as on_status:
-        fitted = fit_on_all_rows(with_time_share(selector, ANSWER_SHARE), study.sample, seed)
+    by_row, seed = ByRow(sample_weight, offset, groups, time, weight_kind), as_seed(random_state)
+    with recorded() as warned, progress("Assessing", verbose) as on_status:
+        start = Start.of(selector, X, y, by_row, estimator, cv, scoring, seed)
+        study, fitted, folds = start.study, start.fitted, start.study.restricted(start.folds)
         resampler = _sharing_time(study, len(folds) + n_resamples, n_jobs, on_status)
         on_folds, on_halves = _repeat(resampler, folds, n_resamples, True)
         fold_scores = {
             "selected": [refit.score for refit in on_folds],
-            "all_features": resampler.run(
-                Study.all_features, folds, seed, 1, noun="all features, fold"
-            ),
-            "baseline": [study.baseline(fold) for fold in folds],
+            "all_features": resampler.run(Study.all_features, folds, seed, 1, noun="all features"),
+            "baseline": resampler.run(Study.baseline, folds, seed, 1, noun="no features"),
         }
-    selected = study.chosen(fitted)
+        n_unproven = _count_unproven([*on_folds, *on_halves])
+    selected, design = study.chosen(fitted), study.design
     names, supports = _supports(study, selected, on_halves)
-    by_split = np.ones(supports.shape)
-    position = {name: i for i, name in enumerate(names)}
-    for row, refit in zip(by_split, on_halves, strict=True):
-        assert refit.p_values is not None
-        row[[position[name] for name in refit.chosen]] = np.minimum(
-            1, len(refit.chosen) * refit.p_values
-        )
+    p_values, untested = _p_values(study, selected, names, on_halves)
     return Assessment(
         selector=fitted,
         selected=selected,
-        target=study.design.target.name,
-        task=study.design.target.task,
+        forced=list(study.forced),
+        target=design.target.name,
+        task=design.target.task,
         n_rows=study.sample.n_rows,
-        scoring=study.scoring.name,
+        scoring=study.scoring,
+        scored_by=study.scorer.name,
+        all_features_scored_by=study.scorer.name_for_all_features,
         fold_scores=fold_scores,
         n_resamples=n_resamples,
+        resampled=_resampled(study),
         frequencies=dict(zip(names, supports.mean(axis=0).tolist(), strict=True)),
-        stability=stability(supports),
-        p_values=dict(zip(names, multi_split_p_values(by_split).tolist(), strict=True)),
-        substitutes={name: _substitutes(supports, position[name], names) for name in selected},
-        n_unproven=_count_unproven([*on_folds, *on_halves]),
-        notes=decisions(
-            study.design, sample.table.native.shape[0], getattr(fitted, "left_out_", {})
-        ),
-        categories=[
-            study.design.source.head.table.names[c] for c in study.design.column_encoding.levels
-        ],
+        stability=_stability(study, names, supports),
+        p_values=p_values,
+        untested=untested,
+        later=_later(study, selected, untested),
+        substitutes={name: _substitutes(supports, names.index(name), names) for name in selected},
+        n_unproven=n_unproven,
+        notes=decisions(design, start.n_rows_given, getattr(fitted, "left_out_", {}))
+        + [f"{what}; {name}=False changes that." for name, what in start.noticed.items()],
+        noticed=start.noticed,
+        warnings=warned,
+        categories=[design.sample.table.names[c] for c in design.column_encoding.levels],
         residuals=_residuals(fitted, study.sample, seed),
     )
 
@@ -134,6 +145,9 @@ def compare(
     *,
     groups: Any = None,
     sample_weight: Any = None,
+    weight_kind: str | None = None,
+    offset: Any = None,
+    time: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -151,35 +165,45 @@ def compare(
     if not isinstance(selectors, Mapping) or not selectors:
         raise ValueError('selectors must be a dict such as {"stepwise": StepwiseSelector()}.')
     check_count("n_resamples", n_resamples, 2)
-    seed, studies = as_seed(random_state), {}
-    for name, selector in selectors.items():
-        sample = read(selector, X, y, sample_weight, groups)
-        studies[name] = Study.of(selector, sample, estimator, scoring, seed)
-    first = next(iter(studies.values()))
-    if odd := [name for name, study in studies.items() if study.is_classes != first.is_classes]:
+    by_row, seed = ByRow(sample_weight, offset, groups, time, weight_kind), as_seed(random_state)
+    cv = list(cv) if isinstance(cv, Iterator) else cv
+    with progress("Selecting", verbose):
+        starts = {
+            name: Start.of(selector, X, y, by_row, estimator, cv, scoring, seed)
+            for name, selector in selectors.items()
+        }
+    first = next(iter(starts.values()))
+    if odd := [name for name, s in starts.items() if s.study.is_classes != first.study.is_classes]:
         raise ValueError(
             f"{listed(odd)} and the first selector differ on whether the target is classes, so "
             "their scores cannot be compared. Set task= or family= alike."
         )
-    folds, rows, fits = make_folds(cv, sample, first.is_classes, seed), [], {}
+    if odd := [name for name, s in starts.items() if s.given.n_rows != first.given.n_rows]:
+        raise ValueError(
+            f"{listed(odd)} and the first selector weigh rows differently. Give weight_kind=."
+        )
+    # The folds of a study that found rows to belong together serve for all.
+    folds = max(starts.values(), key=lambda start: len(start.study.groupings)).folds
     # Where only some methods drop rows with gaps, all are scored without them.
-    shared = np.logical_and.reduce([study.kept for study in studies.values()])
-    folds = [(train, test[shared[test]]) for train, test in folds]
-    for name, study in studies.items():
+    shared = np.logical_and.reduce([start.study.kept for start in starts.values()])
+    folds, rows = [(train, test[shared[test]]) for train, test in folds], []
+    for name, start in starts.items():
+        study = start.study
         with progress(f"Comparing {name}", verbose) as on_status:
-            start = perf_counter()
-            fits[name] = fitted = fit_on_all_rows(
-                with_time_share(selectors[name], ANSWER_SHARE), study.sample, seed
-            )
-            seconds = perf_counter() - start
             resampler = _sharing_time(study, len(folds) + n_resamples, n_jobs, on_status)
             on_folds, on_halves = _repeat(resampler, study.restricted(folds), n_resamples, False)
-        scores, chosen = np.array([refit.score for refit in on_folds]), study.chosen(fitted)
-        steadiness = stability(_supports(study, chosen, on_halves)[1])
+        scores, chosen = np.array([refit.score for refit in on_folds]), study.chosen(start.fitted)
+        steadiness = _stability(study, *_supports(study, chosen, on_halves))
         _count_unproven([*on_folds, *on_halves])
-        figures = (float(scores.mean()), float(scores.std()), len(chosen), steadiness, seconds)
-        rows.append(Contender(str(name), *figures, chosen))
-    return Comparison(first.scoring.name, rows, fits)
+        figures = (
+            float(scores.mean()),
+            float(scores.std()),
+            len(chosen),
+            steadiness,
+            start.seconds,
+        )
+        rows.append(Contender(str(name), *figures, chosen, study.scorer.name))
+    return Comparison(first.study.scoring, rows, {name: s.fitted for name, s in starts.items()})
 
 
 def _sharing_time(
@@ -193,9 +217,7 @@ def _repeat(
     resampler: Resampler[Study], folds: Sequence[Fold], n_resamples: int, with_tests: bool
 ) -> tuple[list[Refit], list[Refit]]:
     study = resampler.shared
-    halves = (
-        half_sample(study.sample, study.is_classes, study.seed, i) for i in range(n_resamples)
-    )
+    halves = map(study.half, range(n_resamples))
     on_half = partial(Study.on_half, with_tests=with_tests)
     return (
         resampler.run(Study.on_fold, folds, study.seed, 1, noun="fold"),
@@ -214,6 +236,50 @@ def _supports(study: Study, selected: list[str], refits: list[Refit]) -> tuple[l
     for row, refit in zip(supports, refits, strict=True):
         row[[position[name] for name in refit.chosen]] = True
     return list(position), supports
+
+
+def _stability(study: Study, names: list[str], supports: Array) -> float:
+    return stability(supports[:, [name not in study.forced for name in names]])
+
+
+def _p_values(
+    study: Study, selected: list[str], names: list[str], refits: list[Refit]
+) -> tuple[dict[str, float], dict[str, str]]:
+    """With the picks for which there is no test, and why. Their p-value is 1."""
+    position, by_split = (
+        {name: i for i, name in enumerate(names)},
+        np.ones((len(refits), len(names))),
+    )
+    times_chosen = np.zeros(len(names))
+    for row, refit in zip(by_split, refits, strict=True):
+        own = [position[name] for name in refit.chosen]
+        row[own], times_chosen[own] = refit.p_values, times_chosen[own] + 1
+    is_untested = np.isnan(by_split).sum(axis=0) > times_chosen / 2
+    combined = multi_split_p_values(np.nan_to_num(by_split, nan=1))
+    p_values = dict(zip(names, np.where(is_untested, 1.0, combined).tolist(), strict=True))
+    reasons = {n: TOO_FEW.format(_resampled(study)) for n in selected if is_untested[position[n]]}
+    if study.time is not None:
+        terms = study.terms(
+            list(dict.fromkeys([*selected, *(n for n in names if p_values[n] < 1)]))
+        )
+        picks = study.picks(tuple(terms.values()))
+        drifting = [list(terms)[term] for term in wandering(picks, study.time)] if picks else []
+        p_values |= dict.fromkeys(drifting, 1.0)
+        reasons |= {name: WANDERS for name in drifting if name in selected}
+    return p_values, {name: why for name, why in reasons.items() if name not in study.forced}
+
+
+def _later(study: Study, selected: list[str], untested: Mapping[str, str]) -> dict[str, str]:
+    if study.time is None or study.blocks is None or not (terms := study.terms(selected)):
+        return {}
+    setting = (study.design, study.family.name, tuple(terms.values()), study.time)
+    words = dict(zip(terms, in_later_rows(*setting, int(study.blocks.max()) + 1), strict=True))
+    return {n: "untested" if n in untested else words.get(n, "untested") for n in selected}
+
+
+def _resampled(study: Study) -> str:
+    kinds = {"groups": study.groups, "blocks of time": study.blocks}
+    return " and ".join(kind for kind, codes in kinds.items() if codes is not None) or "rows"
 
 
 def _substitutes(supports: Array, feature: int, names: list[str]) -> dict[str, float]:

@@ -23,6 +23,7 @@ class Contender:
     stability: float
     seconds: float
     features: list[str]
+    scored_by: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,6 +64,7 @@ class Comparison:
             "size",
             "stability",
             "seconds",
+            "scored by",
         ]
         rows = [
             (
@@ -72,6 +74,7 @@ class Comparison:
                 r.size,
                 round(r.stability, 2),
                 round(r.seconds, 3),
+                r.scored_by,
             )
             for r in self.rows
         ]

@@ -16,7 +16,12 @@ class Assessment(Findings):
     ----------
     selector : selector
         A clone fitted on all rows.
-    selected : list of str
+    selected, forced : list of str
+        The picks, and those of them that `include` forced in.
+    scored_by, all_features_scored_by : str
+        The models that made the predictions.
+    resampled : str
+        What the half-samples were drawn from: "rows", "groups", "blocks of time" or both.
     score, score_all_features, score_baseline : float
         Mean out-of-fold scores of the selection, of every candidate, and of no column.
         Each has a twin that ends in `_std`: its standard deviation across folds.
@@ -26,12 +31,18 @@ class Assessment(Findings):
         Nogueira's index of those selections: 1 is full agreement and 0 is chance.
     p_values : dict
         For each candidate, a p-value that allows for the selection and for testing many.
+    untested : dict
+        The picks for which there is no valid test, with the reason. Their p-value is 1.
+    later : dict
+        With time, whether each pick's effect "holds", "fades" or "reverses" in the last third.
     substitutes : dict
         For each chosen feature, those that take its place, with how often they do.
     n_unproven : int
         Refits that a time limit cut short.
-    notes : list of str
-        What was done to the data.
+    noticed : dict
+        "groups" or "time", where they were found without being given, with the evidence.
+    notes, warnings : list of str
+        What was done to the data, and the warnings that were raised.
     categories : list of str
         The columns that were treated as categories.
     """

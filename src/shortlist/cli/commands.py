@@ -2,9 +2,10 @@
 
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
+from functools import wraps
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,9 @@ from shortlist._types import LeftOutWarning
 from shortlist.catalogue import METHODS
 from shortlist.cli.job import Job
 from shortlist.cli.methods import build_selector
-from shortlist.cli.naming import ColumnOptions
-from shortlist.data.checks import check_choice, muted
+from shortlist.cli.naming import ROLES, ColumnOptions
+from shortlist.cli.wording import as_options
+from shortlist.data.checks import check_choice, muted, recorded
 from shortlist.display.decisions import categories_note
 from shortlist.display.summary import Bullets, Summary, in_words, printable
 from shortlist.files.reading import FileOptions
@@ -27,43 +29,63 @@ from shortlist.files.writing import check_destinations, write_columns
 FORMAT_VERSION = 1
 
 
+def _with_warnings(command: Callable[..., None]) -> Callable[..., None]:
+    """The command's first argument is the warnings so far, which its results repeat."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        with recorded() as warned:
+            command(warned, **options)
+
+    return run
+
+
+@_with_warnings
 def select(
-    file: Path, method: str, assess: bool, report: Path | None, output: Path | None,
-    scheduler: str | None, as_json: bool, quiet: bool, family: str, seed: int, jobs: int | None,
-    resamples: int | None, **options: Any,
+    warned: list[str], file: Path, method: str, assess: bool, report: Path | None,
+    output: Path | None, scheduler: str | None, as_json: bool, quiet: bool, family: str, seed: int,
+    jobs: int | None, resamples: int | None, **options: Any,
 ) -> None:  # fmt: skip
     check_destinations(file, output, report)
     if resamples and not (assess or report):
         raise ValueError("--resamples is for --assess. Add that, or leave it out.")
     job, options = _prepared(file, options, streams=scheduler is not None)
     selector, assessment = build_selector(method, options, job, family, seed, jobs), None
+    roles = job.roles.for_fit(selector)
     with _cluster(scheduler):
         if assess or report:
             assessment = shortlist.assess(
                 selector, _frame(job, "--assess"), job.target, n_resamples=resamples or 50,
-                random_state=seed, n_jobs=jobs, verbose=not quiet,
+                random_state=seed, n_jobs=jobs, verbose=not quiet, **job.roles.values,
             )  # fmt: skip
             selector = assessment.selector
         else:
             X = job.data if job.is_lazy and selector.abilities.lazy else _frame(job, method)
-            selector.set_params(verbose=not quiet).fit(X, job.target)
+            selector.set_params(verbose=not quiet).fit(X, job.target, **roles)
     notes = job.decisions(selector.task_, selector.left_out_)
     columns = selector.get_feature_names_out().tolist()
     if assessment is not None:
-        assessment = replace(assessment, notes=notes + categories_note(assessment.categories))
+        noticed = assessment.noticed.items()
+        notes += [f"{what}; --{option} none changes that." for option, what in noticed]
+        own = notes + categories_note(assessment.categories)
+        assessment = replace(assessment, notes=own, warnings=list(map(as_options, warned)))
     if output:
         derivation = selector.model_.derivation if selector.abilities.families else None
         response = derivation.target_reads if derivation else []
         write_columns(
             job.source,
-            [n for n in job.source.names if n in {*columns, job.target, *response}],
+            [
+                n
+                for n in job.source.names
+                if n in {*columns, job.target, *response, *job.roles.named}
+            ],
             output,
         )
     if report and assessment is not None:
         assessment.to_html(report)
     if as_json:
         result = {"method": method, "selected": selector.selected_features_, "columns": columns}
-        result |= _facts(job, selector) | _search(selector)
+        result |= _facts(job, selector, warned) | {"notes": notes} | _search(selector)
         _print_json(result | {"assessment": assessment and assessment.to_dict()})
     elif assessment is None:
         _print([selector.headline(), *selector.explanation()], notes)
@@ -71,9 +93,10 @@ def select(
         _print([*assessment.answer(), *assessment.evidence(), *assessment.method_details()], notes)
 
 
+@_with_warnings
 def compare(
-    file: Path, methods: str, as_json: bool, quiet: bool, family: str, seed: int, jobs: int | None,
-    resamples: int | None, **options: Any,
+    warned: list[str], file: Path, methods: str, as_json: bool, quiet: bool, family: str,
+    seed: int, jobs: int | None, resamples: int | None, **options: Any,
 ) -> None:  # fmt: skip
     names = [name.strip().lower() for name in methods.split(",")]
     for name in names:
@@ -82,33 +105,39 @@ def compare(
     selectors = {name: build_selector(name, {}, job, family, seed, None) for name in names}
     result = shortlist.compare(
         selectors, _frame(job, "compare"), job.target, n_resamples=resamples or 20,
-        random_state=seed, n_jobs=jobs, verbose=not quiet,
+        random_state=seed, n_jobs=jobs, verbose=not quiet, **job.roles.values,
     )  # fmt: skip
     first = result.selectors[names[0]]
     if as_json:
-        _print_json(result.to_dict() | _facts(job, first))
+        _print_json(result.to_dict() | _facts(job, first, warned))
     else:
         _print(list(result.summary().parts), job.decisions(first.task_, first.left_out_))
 
 
-def fit(file: Path, as_json: bool, family: str, **options: Any) -> None:
+@_with_warnings
+def fit(warned: list[str], file: Path, as_json: bool, family: str, **options: Any) -> None:
     job, options = _prepared(file, options)
     selector, X = build_selector("stepwise", options, job, family, 0, None), _frame(job, "fit")
+    roles = job.roles.for_fit(selector)
     with muted():
-        terms = selector.design_for(selector.read(X, job.target)).terms.names
-    selector.set_params(include=terms).fit(X, job.target)
+        terms = selector.design_for(selector.read(X, job.target, **roles)).terms.names
+    selector.set_params(include=terms).fit(X, job.target, **roles)
     if as_json:
-        _print_json({"terms": terms, "model": _model(selector.model_)} | _facts(job, selector))
+        _print_json(
+            {"terms": terms, "model": _model(selector.model_)} | _facts(job, selector, warned)
+        )
         return
-    table = str(selector.to_statsmodels(X, job.target).summary())
-    click.echo("\n".join(map(printable, table.split("\n"))) + "\n")
-    aliased = np.array(selector.model_.names)[~selector.model_.is_estimated].tolist()
-    extra = [f"Left out {in_words(aliased)} (aliased: the other columns determine it)."] * bool(
-        aliased
-    )
-    _print(
-        [selector.model_.description()], job.decisions(selector.task_, selector.left_out_) + extra
-    )
+    model, parts = selector.model_, []
+    if model.is_firth or model.cov_type != "classical" or "sample_weight" in roles:
+        # statsmodels' summary would show other coefficients, errors or rows than the model has.
+        parts = [model.coefficient_grid(), model.fit_grid()]
+    else:
+        table = str(selector.to_statsmodels(X, job.target, **roles).summary())
+        click.echo("\n".join(map(printable, table.split("\n"))) + "\n")
+    notes = job.decisions(selector.task_, selector.left_out_)
+    if aliased := np.array(model.names)[~model.is_estimated].tolist():
+        notes.append(f"Left out {in_words(aliased)} (aliased: the other columns determine it).")
+    _print([model.description(), *parts], notes)
 
 
 def _prepared(
@@ -152,12 +181,14 @@ def _cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-def _facts(job: Job, selector: Any) -> dict[str, Any]:
+def _facts(job: Job, selector: Any, warned: list[str]) -> dict[str, Any]:
     return {
         "target": job.target,
         "task": selector.task_,
         "n_rows": selector.model_.nobs if selector.abilities.families else job.n_rows,
         "left_out": job.left_out | selector.left_out_,
+        "warnings": list(map(as_options, warned)),
+        **{role: job.roles.columns.get(role) for role in ROLES},
         "likely_leaks": [name for name in job.leaks if name not in selector.left_out_],
         "notes": job.decisions(selector.task_, selector.left_out_),
     }
@@ -182,7 +213,7 @@ def _model(model: Any) -> dict[str, Any]:
     keys = ("name", "estimate", "std_error", "p_value")
     figures = {
         name: getattr(model, name)
-        for name in ("family", "classes", "rsquared", "llf", "aic", "bic")
+        for name in ("family", "classes", "rsquared", "llf", "aic", "bic", "cov_type", "is_firth")
     }
     return figures | {"coefficients": [dict(zip(keys, row, strict=True)) for row in rows]}
 

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from shortlist.cli.gaps import count_gaps, with_coded_gaps
 from shortlist.cli.leaks import likely_leaks
 from shortlist.cli.naming import ColumnOptions
-from shortlist.cli.screening import non_features
+from shortlist.cli.roles import Roles, repeating_identifiers
+from shortlist.cli.screening import first_rows, is_date, non_features
 from shortlist.data.encoding import level_label
 from shortlist.data.table import CATEGORY, NUMBER, as_table
 from shortlist.display.summary import counted, in_words
@@ -36,6 +37,7 @@ class Job:
     gappy: list[str]
     leaks: list[str]
     notes: list[str]
+    roles: Roles
 
     @classmethod
     def prepare(cls, path: Path, file: FileOptions, options: ColumnOptions, streams: bool) -> Self:
@@ -49,17 +51,31 @@ class Job:
             options.wanted_target(),
             [n for n in source.names if n not in options.exclude],
         )
-        candidates = [name for name in names if name != target and options.could_use(name)]
         insisted = {*options.include, *options.categorical, *options.consider}
-        suspects = [name for name in candidates if not (name in insisted or options.mentions(name))]
+        used = {name for name in names if name in insisted or options.mentions(name)}
+        # A column that groups or orders the rows is a candidate only on request.
+        set_apart = {*options.role_columns.values()} - (used - {options.weights, options.offset})
+        free = [name for name in names if name != target and name not in set_apart]
+        candidates = [name for name in free if options.could_use(name)]
+        suspects = [name for name in candidates if name not in used]
         left_out = non_features(source.data, suspects, source.unnamed)
+        is_small = isinstance(whole, pa.Table) or (
+            n_rows * len(names) <= SMALL_CELLS and not streams
+        )
+        unused = [name for name in free if name not in used] if is_small else []
+        identifiers = repeating_identifiers(whole, unused) if options.groups is None else []
+        dates = [n for n in unused if options.time is None and is_date(first_rows(whole)[n])]
+        left_out |= {name: "an identifier" for name in identifiers if name in candidates}
         candidates = [name for name in candidates if name not in left_out]
         if not candidates and not options.formula:
             gone = in_words([*left_out, *options.exclude]) or "none"
             raise ValueError(f"No column is left to choose from. Left out: {gone}.")
-        data = _columns(source.data, [name for name in names if name not in left_out])
+        apart = {*options.role_columns.values(), *identifiers[:1], *dates}
+        data = _columns(
+            whole, [n for n in source.names if n in apart or (n in names and n not in left_out)]
+        )
         data = decimals_as_floats(data)
-        if n_rows * len(names) <= SMALL_CELLS and not streams:
+        if is_small or options.groups or options.time:
             data = in_memory(data)
 
         # Text files have had --na applied to their cells.
@@ -88,12 +104,25 @@ class Job:
             "exclude": [term for term in options.exclude if term not in source.names] or None,
             "categorical": categorical or None,
             "missing": "raise" if isinstance(data, pa.Table) and not gaps else options.missing,
+            "weight_kind": options.weight_kind,
             "positive_class": _label(options.positive_class, data, target),
         }
         leaks = likely_leaks(data, candidates, target, categorical) if candidates else []
-        return cls(
-            source, data, target, n_rows - untargeted, shared, left_out, list(gaps), leaks, notes
-        )
+        kept = [
+            n
+            for n in data.schema.names
+            if n not in apart - used - {options.weights, options.offset}
+        ]
+        table = _columns(data, [*candidates, target])
+        roles = Roles.of(data, options, identifiers[:1], dates, lambda: _frame(table), categorical)
+        left_out = {
+            name: why for name, why in left_out.items() if name not in roles.columns.values()
+        }
+        data = _columns(data, kept)
+        if (order := roles.order) is not None:
+            data, roles = data.take(order), roles.in_order()
+        n_rows, notes = n_rows - untargeted, notes + roles.notes
+        return cls(source, data, target, n_rows, shared, left_out, list(gaps), leaks, notes, roles)
 
     @property
     def is_lazy(self) -> bool:
@@ -101,10 +130,7 @@ class Job:
 
     def frame(self) -> Any:
         """All rows, in memory."""
-        table = in_memory(self.data)
-        return (
-            as_pandas_frame(table) if table.num_rows * table.num_columns <= SMALL_CELLS else table
-        )
+        return _frame(self.data)
 
     def decisions(self, task: str, left_out: dict[str, str]) -> list[str]:
         """`left_out` is what the selector itself could not use."""
@@ -118,7 +144,10 @@ class Job:
             for why, names in by_reason.items()
         ]
         if gappy := [name for name in self.gappy if name not in left_out]:
-            rule = "Kept missing values, as a level or as the median with a flag, in"
+            rule = (
+                "Kept missing values (as a level, as the median with a flag, or as the average "
+                "where there are under 10) in"
+            )
             if self.shared["missing"] == "drop":
                 rule = "Dropped the rows with missing values in"
             notes.append(f"{rule} {in_words(gappy, 8)}; --missing changes that.")
@@ -130,7 +159,10 @@ class Job:
         return notes + self.notes
 
 
-def as_pandas_frame(table: Any) -> Any:
+def _frame(data: Any) -> Any:
+    table = in_memory(data)
+    if table.num_rows * table.num_columns > SMALL_CELLS:
+        return table
     frame, columns = table.to_pandas(ignore_metadata=True), as_table(table)
     # Arrow would order a dictionary's levels by the rows that came first.
     for column in np.flatnonzero(columns.kinds == CATEGORY).tolist():

@@ -1,6 +1,5 @@
 """The command's arguments. Nothing heavy is imported here, so that --help is quick."""
 
-import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import Any
 import click
 
 from shortlist.catalogue import METHODS
+from shortlist.cli.wording import as_options, know_options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 option = click.option
@@ -56,6 +56,19 @@ _columns = _all(
         help="gaussian for a quantity, binomial or multinomial for classes, poisson for counts.",
     ),
     option("--positive-class", metavar="LABEL", help="Which of two classes is the event."),
+    option("--weights", metavar="NAME", help="The column of the rows' weights."),
+    option(
+        "--weight-kind",
+        type=_choice("sampling", "counts", "precisions"),
+        help="What the weights mean.  [default: sampling]",
+    ),
+    option("--offset", metavar="NAME", help="The column of log exposures, for counts."),
+    option(
+        "--groups", metavar="NAME", help="The column that says which rows belong together; or none."
+    ),
+    option(
+        "--time", metavar="NAME", help="The column that puts the rows in order of time; or none."
+    ),
     option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
 )
 _file = _all(
@@ -171,6 +184,9 @@ def fit(**options: Any) -> None:
     commands.fit(**options)
 
 
+know_options(cli)
+
+
 def main(arguments: list[str] | None = None) -> int:
     """A user's mistake is one line on standard error, and the status 2."""
     for stream in (sys.stdout, sys.stderr):
@@ -191,26 +207,6 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _say(kind: str, message: str) -> None:
-    """In one line, with the library's parameters as the options that set them."""
     from shortlist.display.summary import printable
 
-    flags = {
-        parameter.name: parameter.opts[-1] for c in cli.commands.values() for parameter in c.params
-    }
-    flags |= {
-        "task": "--family",
-        "n_features_to_select": "--k",
-        "metric": "--scoring",
-        "m": "--population",
-        "threshold": "--votes",
-    }
-
-    def as_flag(match: re.Match[str]) -> str:
-        if match["name"] not in flags:
-            return match[0]
-        return f"{flags[match['name']]} {match['value'] or ''}".rstrip()
-
-    # Quoted text is the user's own, and is passed over.
-    pattern = r"""(?<!\w)'[^']*'|\b(?P<name>[a-z_]+)=(?P<value>'[^']*'|[\w.-]*\w)?"""
-    line = re.sub(pattern, as_flag, " ".join(message.split("\n")))
-    click.echo(f"{kind}: {printable(line)}", err=True)
+    click.echo(f"{kind}: {printable(as_options(message))}", err=True)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sklearn.model_selection import TimeSeriesSplit
+
 import shortlist
 from shortlist.catalogue import METHODS
 from shortlist.cli.job import Job
@@ -30,7 +32,16 @@ def build_selector(
         "random_state": seed,
         "n_jobs": jobs,
     }
-    return kind.for_command(job.shared | common | own, job.n_rows, len(job.data.schema) - 1)
+    n_columns = len(set(job.data.schema.names) - {job.target, *job.roles.columns.values()})
+    selector = kind.for_command(job.shared | common | own, job.n_rows, n_columns)
+    roles = job.roles
+    if (
+        roles.columns.get("time") in roles.named
+        and "groups" not in roles.columns
+        and hasattr(selector, "cv")
+    ):
+        selector.set_params(cv=TimeSeriesSplit(options.get("cv", 5)))
+    return selector
 
 
 def flag(option: str) -> str:

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from shortlist.files.source import Source
+
+ROLES = ("weights", "offset", "groups", "time")
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,17 @@ class ColumnOptions:
     consider: tuple[str, ...] = ()
     missing: str = "indicator"
     positive_class: str | None = None
+    weights: str | None = None
+    weight_kind: str = "sampling"
+    offset: str | None = None
+    groups: str | None = None
+    time: str | None = None
+    """For this and `groups`, "" says that there is none to notice."""
+
+    @property
+    def role_columns(self) -> dict[str, str]:
+        """By option."""
+        return {role: getattr(self, role) for role in ROLES if getattr(self, role)}
 
     def wanted_target(self) -> str:
         named = None
@@ -44,12 +57,13 @@ class ColumnOptions:
         """Whether a column is set aside, or marked as codes, so that its cells may be anything."""
         typed = (
             part
-            for value in (*self.exclude, *self.categorical)
+            for value in (*self.exclude, *self.categorical, self.groups or "", self.time or "")
             for part in (value, *value.split(","))
         )
-        is_target = name.casefold() == (self.target or "").casefold()
-        return name.casefold() in map(str.casefold, typed) or not (
-            is_target or self.could_use(name)
+        numbers = [own.casefold() for own in (self.target, self.weights, self.offset) if own]
+        return name.casefold() not in numbers[bool(self.target) :] and (
+            name.casefold() in map(str.casefold, typed)
+            or not (name.casefold() in numbers or self.could_use(name))
         )
 
     def matched(self, source: Source) -> Self:
@@ -80,7 +94,15 @@ class ColumnOptions:
         include, exclude = names("include"), names("exclude")
         if both := sorted({*include} & {*exclude}):
             raise ValueError(f"{both[0]!r} is in both --include and --exclude. Leave one out.")
+        roles: dict[str, Any] = {}
+        for role, typed in self.role_columns.items():
+            is_none = role in ("groups", "time") and typed.casefold() == "none" not in known
+            roles[role] = "" if is_none else source.find(typed, f"--{role}")
+            if roles[role] == target:
+                raise ValueError(f"--{role} names the target, {target!r}. Name another column.")
+        if self.weight_kind != "sampling" and not self.weights:
+            raise ValueError("--weight-kind is for --weights. Add that, or leave it out.")
         return replace(
             self, target=target, include=include, exclude=exclude,
-            categorical=names("categorical"), consider=names("consider"),
+            categorical=names("categorical"), consider=names("consider"), **roles,
         )  # fmt: skip

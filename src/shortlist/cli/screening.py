@@ -41,8 +41,7 @@ def non_features(data: Any, names: list[str], unnamed: frozenset[str]) -> dict[s
             ):
                 reasons[name] = "a constant" if distinct[0].is_valid else "empty"
         elif is_text(column.type):
-            is_date = pc.match_substring_regex(distinct.drop_null(), DATE)
-            if pc.mean(is_date).as_py() >= 0.8:
+            if is_date(distinct):
                 reasons[name] = "a date"
         elif kind == NUMBER and len(distinct) == len(column) >= 10 and not column.null_count:
             values = column.to_numpy().astype(np.float64)
@@ -53,6 +52,12 @@ def non_features(data: Any, names: list[str], unnamed: frozenset[str]) -> dict[s
             elif name in unnamed or ID_NAME.search(name):
                 reasons[name] = "an identifier"
     return reasons
+
+
+def is_date(values: Any) -> bool:
+    if not is_text(values.type):
+        return bool(pa.types.is_temporal(values.type))
+    return (pc.mean(pc.match_substring_regex(values.drop_null(), DATE)).as_py() or 0) >= 0.8
 
 
 def _counts_up(data: Any, name: str, start: float) -> bool:

@@ -9,9 +9,10 @@ from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
-from shortlist._types import ShortlistWarning
+from shortlist._types import LeftOutWarning, ShortlistWarning
 
 _is_muted = ContextVar("is_muted", default=False)
+_records = ContextVar[tuple[list[str], ...]]("records", default=())
 
 
 @contextmanager
@@ -24,10 +25,40 @@ def muted() -> Iterator[None]:
         _is_muted.reset(token)
 
 
+@contextmanager
+def recorded() -> Iterator[list[str]]:
+    """The text of each warning raised inside, once. They are still shown, or not, as usual."""
+    texts: list[str] = []
+    token, show = _records.set((*_records.get(), texts)), warnings.showwarning
+
+    def note_and_show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+        is_about_code = issubclass(category, DeprecationWarning | FutureWarning | ResourceWarning)
+        if not is_about_code and not issubclass(category, ShortlistWarning):
+            _note(str(message))
+        show(message, category, *where, **more)
+
+    # Entering this also lets a warning that was shown earlier be shown again.
+    with warnings.catch_warnings():
+        warnings.showwarning = note_and_show
+        try:
+            yield texts
+        finally:
+            _records.reset(token)
+
+
+def _note(text: str) -> None:
+    for texts in _records.get():
+        if text not in texts:
+            texts.append(text)
+
+
 def warn(message: str, kind: type[ShortlistWarning] = ShortlistWarning) -> None:
     """Warn at the user's own line, however deep the call."""
     if _is_muted.get():
         return
+    # Columns that were left out are listed with the result in any case.
+    if kind is not LeftOutWarning:
+        _note(message)
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(("shortlist.", "sklearn.")):
         frame, level = frame.f_back, level + 1

@@ -16,6 +16,7 @@ from shortlist.data.survey import Survey
 from shortlist.data.table import NUMBER, OTHER, TEXT, Table, as_table, needs_memory_error
 from shortlist.data.target import Target, decide_target, is_plainly_quantity
 from shortlist.data.terms import Terms, build_terms, candidate_columns, find_columns
+from shortlist.data.weights import WEIGHT_KINDS, at_effective_size
 
 MISSING_RULES = ("raise", "drop", "indicator")
 TASKS = ("auto", "classification", "regression")
@@ -34,6 +35,7 @@ class Options:
     missing: str = "raise"
     task: str = "auto"
     positive_class: Any = None
+    weight_kind: str = "sampling"
 
 
 class Derivation(Protocol):
@@ -85,6 +87,22 @@ class Design:
     def column_encoding(self) -> Encoding:
         """Of the columns of `source` one by one, before a formula multiplies them."""
         return self.encoding.of_columns
+
+    @property
+    def weight_kind(self) -> str | None:
+        head = self.source.head
+        return None if head.weights is None else head.weight_kind
+
+    @property
+    def size(self) -> float:
+        """How many rows the sample is worth, where it is in memory."""
+        weights = self.sample.weights
+        if weights is None or self.weight_kind == "precisions":
+            return self.sample.n_rows
+        return float(weights.sum())
+
+    def block_of(self, sample: Sample) -> Block:
+        return _encode(sample, self.encoding, self.target)
 
     @property
     def in_memory(self) -> bool:
@@ -142,6 +160,9 @@ class Design:
 def build_design(source: RowSource, options: Options) -> Design:
     """Decide each column's role and the target's kind, reading the rows only where needed."""
     check_choice("missing", options.missing, MISSING_RULES)
+    check_choice("weight_kind", options.weight_kind, WEIGHT_KINDS)
+    if source.head.weights is not None:
+        source = source.with_weights_as(options.weight_kind)
     table, y = source.head.table, source.head.y
     if table.is_sparse and (options.categorical is not None or options.missing != "raise"):
         raise ValueError("categorical= and missing= do not work on sparse X. Encode X yourself.")
@@ -170,13 +191,15 @@ def build_design(source: RowSource, options: Options) -> Design:
 
     terms = build_terms(table, columns, options.include, options.feature_groups)
     target = decide_target(y, survey.target, options.task, options.positive_class)
-    medians = np.zeros(table.n_columns)
-    medians[numbers] = survey.medians
+    if options.weight_kind == "sampling":
+        source = at_effective_size(source)
+    fill_values = np.zeros(table.n_columns)
+    fill_values[numbers] = survey.fills
     encoding = Encoding(
         terms.sources,
         {column: Levels.of(survey.levels[column], fills) for column in factors.tolist()},
-        medians if fills else None,
-        frozenset(numbers[survey.gaps > 0].tolist()),
+        fill_values if fills else None,
+        frozenset(numbers[survey.is_flagged].tolist()),
     )
     reasons = {table.names[column]: reason for column, reason in sorted(left_out.items())}
     if reasons:
@@ -225,7 +248,7 @@ def _survey(source: RowSource, factors: Array, numbers: Array, with_target: bool
     survey = partial(Survey.of, factors=factors, numbers=numbers, with_target=with_target)
     if len(factors) or len(numbers) or with_target:
         return source.reduce(survey, Survey.merged)
-    return Survey({}, None, NO_COLUMNS, NO_COLUMNS, np.empty(0))
+    return Survey({}, None, *np.empty((4, 0)))
 
 
 def _identifiers(table: Table, survey: Survey, marked: Array) -> list[int]:

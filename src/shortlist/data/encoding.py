@@ -9,7 +9,7 @@ import numpy as np
 
 from shortlist._types import Array, Subset
 from shortlist.data.checks import listed, warn
-from shortlist.data.survey import LevelCounts
+from shortlist.data.survey import LEAST_GAPS, LevelCounts
 from shortlist.data.table import NUMBER, Table
 from shortlist.data.terms import Ragged
 
@@ -28,6 +28,9 @@ class Encoder(Protocol):
 
     def encode(self, table: Table) -> Array:
         """Rows by encoded columns. NaN marks a gap that no rule fills."""
+
+    def category(self, term: int) -> int | None:
+        """The column whose dummies, and nothing else, this term is."""
 
     def precision(self, table: Table) -> Array:
         """The relative rounding error of each encoded column."""
@@ -49,7 +52,7 @@ class Levels:
     def of(cls, counts: LevelCounts, missing_is_level: bool) -> Self:
         values = counts.levels
         tally = [counts.counts[value] for value in values]
-        if (missing_is_level and counts.missing) or not values:
+        if (missing_is_level and counts.missing >= LEAST_GAPS) or not values:
             values, tally = [*values, None], [*tally, max(counts.missing, 1)]
         return cls(values, np.array(tally) / sum(tally))
 
@@ -68,11 +71,14 @@ class Levels:
 
 @dataclass(frozen=True)
 class Encoding:
-    """Numbers as they are, categories as dummies, and gaps as a median with a flag."""
+    """Numbers as they are, categories as dummies, and gaps as a median with a flag.
+
+    Gaps that were rare in training get the average effect.
+    """
 
     sources: Ragged
     levels: Mapping[int, Levels]
-    medians: Array | None = None
+    fills: Array | None = None
     """For each column of the table, what fills its gaps. None where gaps are not filled."""
     flagged: frozenset[int] = frozenset()
     every_level_from: int | None = None
@@ -115,9 +121,13 @@ class Encoding:
             self,
             sources=Ragged(kept.searchsorted(self.sources.values), self.sources.starts),
             levels={new[column]: levels for column, levels in self.levels.items()},
-            medians=None if self.medians is None else self.medians[kept],
+            fills=None if self.fills is None else self.fills[kept],
             flagged=frozenset(new[column] for column in self.flagged if column in new),
         )
+
+    def category(self, term: int) -> int | None:
+        columns = self.sources[term].tolist()
+        return columns[0] if len(columns) == 1 and columns[0] in self.levels else None
 
     def precision(self, table: Table) -> Array:
         return np.repeat(table.precision(self.sources.values), self.widths)
@@ -164,9 +174,9 @@ class Encoding:
         return 0 if count == 1 or count >= (self.every_level_from or np.inf) else 1
 
     def filled(self, values: Array, columns: Array) -> Array:
-        if self.medians is None or not (gaps := np.isnan(values)).any():
+        if self.fills is None or not (gaps := np.isnan(values)).any():
             return values
-        return np.where(gaps, self.medians[columns], values)
+        return np.where(gaps, self.fills[columns], values)
 
     def _write_dummies(self, block: Array, table: Table, column: int) -> None:
         levels = self.levels[column]
@@ -175,11 +185,11 @@ class Encoding:
         block[rows, codes[rows] - first] = 1
         if codes.min(initial=0) >= 0:
             return
-        unseen = codes < 0 if self.medians is not None else codes == UNSEEN
+        unseen = codes < 0 if self.fills is not None else codes == UNSEEN
         block[codes == MISSING] = np.nan
         block[unseen] = levels.shares[first:]
-        if unseen.any():
-            new = table.series(column)[unseen].drop_duplicates().tolist()
+        if (codes == UNSEEN).any():
+            new = table.series(column)[codes == UNSEEN].drop_duplicates().tolist()
             warn(
                 f"Column {table.names[column]!r} has levels unseen in training: {listed(new)}. "
                 "They get the average effect."

@@ -20,6 +20,7 @@ class LazyRows:
     required: Array | None = None
     """Rows with no target, or a gap in one of these columns, are skipped."""
     on_status: OnStatus = silent
+    weight_scale: float = 1.0
     _passes: Any = field(default_factory=lambda: count(1))
 
     @classmethod
@@ -38,7 +39,7 @@ class LazyRows:
         title = f"pass {next(self._passes)} over the rows"
         self.on_status(title)
         result = self.partitions.reduce(
-            partial(_summarise, summarise, self.required),
+            partial(_summarise, summarise, self.required, self._weighing),
             partial(_merge, merge),
             lambda status: self.on_status(f"{title}, {status}"),
         )
@@ -49,11 +50,22 @@ class LazyRows:
     def complete(self, columns: Array) -> Self:
         return replace(self, required=columns)
 
+    def with_weights_as(self, kind: str | None, scale: float = 1.0) -> Self:
+        head = self.head.with_weights_as(kind, scale)
+        return replace(self, head=head, weight_scale=self.weight_scale * scale)
+
+    @property
+    def _weighing(self) -> tuple[str | None, float]:
+        return None if self.head.weights is None else self.head.weight_kind, self.weight_scale
+
 
 def _summarise(
-    summarise: Callable[[Sample], Summary], required: Array | None, piece: Piece
+    summarise: Callable[[Sample], Summary],
+    required: Array | None,
+    weighing: tuple[str | None, float],
+    piece: Piece,
 ) -> Summary | None:
-    sample = as_sample(piece[0], **piece[1]).converted().weighted()
+    sample = as_sample(piece[0], **piece[1]).converted().weighted().with_weights_as(*weighing)
     if required is not None:
         sample = sample.complete(required)
     return summarise(sample) if sample.n_rows else None

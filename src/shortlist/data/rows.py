@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from shortlist._types import Array
 from shortlist.data.checks import suggestion
@@ -37,6 +38,9 @@ class RowSource(Protocol):
     def complete(self, columns: Array) -> Self:
         """Only the rows that have a target and a value in each of these columns."""
 
+    def with_weights_as(self, kind: str | None, scale: float = 1.0) -> Self:
+        """With weights of this kind, multiplied by `scale`; or with none."""
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -48,6 +52,12 @@ class Sample:
     offset: Array | None = None
     groups: Array | None = None
     time: Array | None = None
+    weight_kind: str = "precisions"
+
+    @property
+    def counts(self) -> Array | None:
+        """How many rows each stands for, where the weights say so."""
+        return self.weights if self.weight_kind == "counts" else None
 
     @property
     def roles(self) -> dict[str, Array]:
@@ -81,12 +91,12 @@ class Sample:
         return summarise(self)
 
     def view(self, rows: RowIndex) -> Self:
-        by_row = (self.weights, self.offset, self.groups, self.time)
-        return type(self)(
-            self.table.view(rows),
-            self.y.view(rows),
-            *(None if values is None else values[rows] for values in by_row),
+        weights, offset, groups, time = (
+            None if values is None else values[rows]
+            for values in (self.weights, self.offset, self.groups, self.time)
         )
+        table, y = self.table.view(rows), self.y.view(rows)
+        return type(self)(table, y, weights, offset, groups, time, self.weight_kind)
 
     def compact(self) -> Self:
         """The same rows as tables of their own, so that positions start from 0 again."""
@@ -120,6 +130,11 @@ class Sample:
             return ~(gaps | is_missing(block.y, np.arange(1))[:, 0])
 
         return self.where(np.hstack([True, *map(filled, self.blocks(len(columns)))])[1:])
+
+    def with_weights_as(self, kind: str | None, scale: float = 1.0) -> Self:
+        if kind is None or self.weights is None:
+            return replace(self, weights=None)
+        return replace(self, weights=self.weights * scale, weight_kind=kind)
 
     def weighted(self) -> Self:
         """Without the rows of weight 0."""
@@ -190,8 +205,8 @@ def as_sample(
         else _column(table, y, "y", multi_output),
         weights,
         offsets,
-        None if groups is None else _column(table, groups, "groups").series(0).to_numpy(),
-        None if time is None else _column(table, time, "time").series(0).to_numpy(),
+        None if groups is None else _filled_column(table, groups, "groups").to_numpy(),
+        None if time is None else _moments(table, time),
     )
 
 
@@ -203,6 +218,28 @@ def finite_column(table: Table, values: Any, role: str) -> Array:
         if np.isfinite(numbers).all():
             return numbers
     raise ValueError(f"{role} has text, NaN or infinity. Give a finite number for each row.")
+
+
+def _filled_column(table: Table, values: Any, role: str) -> pd.Series:
+    series = _column(table, values, role).series(0)
+    if series.isna().any():
+        raise ValueError(f"{role} has missing values. Fill them in, or drop those rows.")
+    return series
+
+
+def _moments(table: Table, values: Any) -> Array:
+    """Whole numbers in the order of time."""
+    series = _filled_column(table, values, "time")
+    is_ranked = isinstance(series.dtype, pd.CategoricalDtype) and series.cat.ordered
+    if not is_ranked and isinstance(series.iloc[0], str):
+        try:
+            series = pd.to_datetime(series.astype(str), format="ISO8601", utc=True)
+        except ValueError as error:
+            raise ValueError(
+                f"time is text such as {series.iloc[0]!r}, whose order is not clear. Convert it "
+                "with pandas.to_datetime, or write the dates as 2024-01-31."
+            ) from error
+    return pd.factorize(series, sort=True)[0]
 
 
 def _column(table: Table, values: Any, role: str, multi_output: bool = False) -> Table:

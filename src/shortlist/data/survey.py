@@ -1,4 +1,4 @@
-"""One pass that finds levels, gaps and medians. Its results merge across partitions."""
+"""One pass that finds levels, gaps and what fills them. Its results merge across partitions."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,36 +11,35 @@ from shortlist.data.rows import BLOCK_CELLS, Sample
 from shortlist.data.table import CATEGORY, Table
 
 MAX_LEVELS = 5000
-ROWS_FOR_A_SPARE_MEDIAN = 10_000
+# Fewer gaps than this cannot show an effect of their own.
+LEAST_GAPS = 10
 
 
 @dataclass(frozen=True)
 class LevelCounts:
     """How often each value of a column occurs."""
 
-    counts: dict[Any, int]
+    counts: dict[Any, float]
     """Past `MAX_LEVELS`, only a part of the levels."""
     distinct: int
     """Past `MAX_LEVELS`, a level may be counted once for each partition."""
-    filled: int
-    missing: int
+    filled: float
+    missing: float
     orders: frozenset[Order]
     """Of a categorical column, the levels as each partition lists them."""
     is_ranked: bool
 
     @classmethod
-    def of(cls, table: Table, column: int) -> Self:
+    def of(cls, table: Table, column: int, repeats: Array | None = None) -> Self:
         codes, levels = table.factor(column)
-        tally = np.bincount(codes.astype(np.intp) + 1, minlength=len(levels) + 1)
+        tally = np.bincount(codes.astype(np.intp) + 1, repeats, len(levels) + 1)
         seen = np.flatnonzero(tally[1:])
         kept = seen[: MAX_LEVELS + 1]
         counts = dict(zip([levels[i] for i in kept], tally[1:][kept].tolist(), strict=True))
-        missing = int(tally[0])
+        missing, filled = tally.item(0), tally[1:].sum().item()
         has_order = table.kinds[column] == CATEGORY and len(seen) <= MAX_LEVELS
         orders = frozenset([tuple(levels)] if has_order else [])
-        return cls(
-            counts, len(seen), len(codes) - missing, missing, orders, table.is_ranked(column)
-        )
+        return cls(counts, len(seen), filled, missing, orders, table.is_ranked(column))
 
     def merged(self, other: Self) -> Self:
         counts = dict(self.counts)
@@ -71,41 +70,61 @@ class Survey:
     gaps: Array
     """Empty cells in each surveyed number column."""
     filled: Array
+    means: Array
     medians: Array
     """Across partitions, the mean of their medians: the flag beside it absorbs any fill."""
 
+    @property
+    def is_flagged(self) -> Array:
+        return self.gaps >= LEAST_GAPS
+
+    @property
+    def fills(self) -> Array:
+        """With no flag beside it, only the mean gives a gap the average effect."""
+        return np.where(self.is_flagged, self.medians, self.means)
+
     @classmethod
     def of(cls, sample: Sample, factors: Array, numbers: Array, with_target: bool) -> Self:
-        levels = {column: LevelCounts.of(sample.table, column) for column in factors.tolist()}
-        target = LevelCounts.of(sample.y, 0) if with_target else None
-        gaps, medians = np.zeros(len(numbers), dtype=np.int64), np.zeros(len(numbers))
-        width = max(8, 4 * BLOCK_CELLS // sample.n_rows)
+        repeats = sample.counts
+        levels = {c: LevelCounts.of(sample.table, c, repeats) for c in factors.tolist()}
+        target = LevelCounts.of(sample.y, 0, repeats) if with_target else None
+        figures, width = np.zeros((4, len(numbers))), max(8, 4 * BLOCK_CELLS // sample.n_rows)
         for start in range(0, len(numbers), width):
             part = slice(start, start + width)
-            gaps[part], medians[part] = _gaps_and_medians(sample.table.numbers(numbers[part]))
-        return cls(levels, target, gaps, sample.n_rows - gaps, medians)
+            figures[:, part] = _figures(sample.table.numbers(numbers[part]), repeats)
+        return cls(levels, target, *figures)
 
     def merged(self, other: Self) -> Self:
         levels = {column: own.merged(other.levels[column]) for column, own in self.levels.items()}
         target = self.target and other.target and self.target.merged(other.target)
         filled = self.filled + other.filled
-        share = other.filled / np.maximum(filled, 1)
+        share = other.filled / np.where(filled > 0, filled, 1)
+        means = self.means + share * (other.means - self.means)
         medians = self.medians + share * (other.medians - self.medians)
-        return type(self)(levels, target, self.gaps + other.gaps, filled, medians)
+        return type(self)(levels, target, self.gaps + other.gaps, filled, means, medians)
 
 
-def _gaps_and_medians(values: Array) -> tuple[Array, Array]:
-    """A column with no gaps needs its median only for later rows, so some rows will do."""
-    gaps = np.isnan(values).sum(axis=0)
-    medians = _medians(values[:: 1 + len(values) // ROWS_FOR_A_SPARE_MEDIAN])
-    medians[gaps > 0] = _medians(values[:, gaps > 0])
-    return gaps, medians
+def _figures(values: Array, repeats: Array | None) -> tuple[Array, Array, Array, Array]:
+    """Gaps, filled cells, means and medians. A column with no gaps needs no median."""
+    shares = np.ones(len(values)) if repeats is None else repeats
+    gaps, filled = np.zeros(values.shape[1]), np.full(values.shape[1], shares.sum())
+    with np.errstate(invalid="ignore", over="ignore"):
+        means = shares @ values / shares.sum()
+        medians = means.copy()
+        for column in np.flatnonzero(np.isnan(means)).tolist():
+            is_filled = ~np.isnan(values[:, column])
+            own, weights = values[is_filled, column].astype(np.float64), shares[is_filled]
+            gaps[column], filled[column] = shares[~is_filled].sum(), weights.sum()
+            if len(own):
+                # Measured from a value of its own, a constant column's mean is exact.
+                means[column] = own[0] + weights @ (own - own[0]) / weights.sum()
+                medians[column] = np.median(own) if repeats is None else _median(own, weights)
+    means, medians = np.nan_to_num([means, medians], posinf=0, neginf=0)
+    return gaps, filled, means, medians
 
 
-def _medians(values: Array) -> Array:
-    ordered = np.array(values.T, dtype=np.float64, order="C")
-    ordered.sort(axis=1)
-    filled, columns = (~np.isnan(ordered)).sum(axis=1), np.arange(len(ordered))
-    with np.errstate(invalid="ignore"):
-        medians = ordered[columns, (filled - 1) // 2] / 2 + ordered[columns, filled // 2] / 2
-    return np.where(np.isfinite(medians), medians, 0.0)
+def _median(values: Array, repeats: Array) -> float:
+    order = values.argsort()
+    passed = repeats[order].cumsum()
+    middles = [passed.searchsorted(passed[-1] / 2), passed.searchsorted(passed[-1] / 2, "right")]
+    return float(values[order][middles].mean())

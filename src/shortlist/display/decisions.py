@@ -13,6 +13,10 @@ def decisions(design: Design, n_rows_given: int, left_out: Mapping[str, str]) ->
     if target.classes:
         kind = f"{target.n_classes} classes: {in_words([*map(level_label, target.classes)], 8)}"
     notes = [f"The target, {target.name}, was taken as {kind}."]
+    if design.weight_kind == "sampling":
+        notes.append(
+            f"The weights make the rows worth {design.size:,.0f}; their scale does not matter."
+        )
     if dropped := n_rows_given - design.sample.n_rows:
         notes.append(f"Left out {counted(dropped, 'row')} with a missing value or a weight of 0.")
     notes += [f"Left out {name}: {why}." for name, why in {**design.left_out, **left_out}.items()]

@@ -1,7 +1,7 @@
 """What a family must tell of itself. A subclass with a `name` is known by that name at once."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,13 +16,11 @@ class Totals:
     """Sums over the rows that do not depend on the fit."""
 
     n_rows: float
+    """As many as the rows are worth, which their weights may make a fraction."""
     weight: float
     log_weights: float
     sums: Array
     """The weighted sums of `Family.row_constants`."""
-
-    def merged(self, other: Self) -> Self:
-        return type(self)(*(a + b for a, b in zip(*map(_values, (self, other)), strict=True)))
 
 
 class Family:
@@ -66,6 +64,11 @@ class Family:
     def is_default_for(cls, target: Target) -> bool:
         """Whether family="auto" means this one."""
         return False
+
+    @property
+    def noun(self) -> str:
+        """`title` inside a sentence."""
+        return self.title
 
     @property
     def default_scoring(self) -> str:
@@ -132,6 +135,10 @@ class Family:
         y, offset = totals.sums[1:3] / totals.weight
         return self.link(np.array([y])) - offset, None
 
+    def n_events(self, totals: Totals) -> float:
+        """How often the rarest outcome occurs, where that limits what can be tested."""
+        return np.inf
+
     def least_loss(self, totals: Totals) -> float:
         """The fused loss of a perfect fit."""
         return 0.0
@@ -165,15 +172,16 @@ class Family:
         return f"{self.title} model of {self.target.name}{scaled}."
 
     def in_statsmodels(
-        self, y: Any, X: Any, weights: Array | None, offset: Array | None, scale: float
-    ) -> Any:
-        """statsmodels' result for these rows. `scale` is the dispersion of our own fit."""
+        self, y: Any, X: Any, weights: Array | None, offset: Array | None, scale: float,
+        **errors: Any,
+    ) -> Any:  # fmt: skip
+        """statsmodels' result. `scale` is our fit's dispersion, and `errors` go to its `fit`."""
         import statsmodels.api as sm
 
         model = sm.GLM(y, X, self.statsmodels_family(sm), offset=offset, var_weights=weights)
-        wrapper = model.fit()
+        wrapper = model.fit(**errors)
         result = wrapper._results
-        if scale != 1 and result.scale == 1:
+        if scale != 1 and result.scale == 1 and not errors:
             # With scale="X2", statsmodels would also divide the log-likelihood by the dispersion.
             dispersion = result.pearson_chi2 / result.df_resid
             result.cov_params_default = dispersion * result.normalized_cov_params
@@ -183,7 +191,3 @@ class Family:
     def statsmodels_family(self, sm: Any) -> Any:
         """`sm` is `statsmodels.api`."""
         raise NotImplementedError(f"statsmodels has no {self.name} family.")
-
-
-def _values(totals: Totals) -> list[Any]:
-    return list(vars(totals).values())

@@ -20,6 +20,10 @@ class Gaussian(Family):
     def is_default_for(cls, target: Target) -> bool:
         return target.classes is None
 
+    @property
+    def noun(self) -> str:
+        return self.title.lower()
+
     def mean(self, eta: Array) -> Array:
         return eta
 
@@ -47,8 +51,9 @@ class Gaussian(Family):
         return f"{self.title} model of {self.target.name}, a quantity."
 
     def in_statsmodels(
-        self, y: Any, X: Any, weights: Array | None, offset: Array | None, scale: float
-    ) -> Any:
+        self, y: Any, X: Any, weights: Array | None, offset: Array | None, scale: float,
+        **errors: Any,
+    ) -> Any:  # fmt: skip
         import statsmodels.api as sm
 
-        return (sm.OLS(y, X) if weights is None else sm.WLS(y, X, weights)).fit()
+        return (sm.OLS(y, X) if weights is None else sm.WLS(y, X, weights)).fit(**errors)

@@ -32,6 +32,10 @@ class Multinomial(Family):
     def default_scoring(self) -> str:
         return "roc_auc" if self.n_equations == 1 else "balanced_accuracy"
 
+    @property
+    def noun(self) -> str:
+        return self.title.lower()
+
     def mean(self, eta: Array) -> Array:
         return class_chances(eta[None])[0, 1:]
 
@@ -64,6 +68,9 @@ class Multinomial(Family):
         intercepts, losses = class_intercepts(totals.sums[None, 1:])
         return intercepts[0], 2 * losses.item()
 
+    def n_events(self, totals: Totals) -> float:
+        return float(totals.sums[1:].min())
+
     def predictions(self, eta: Array) -> Array:
         return class_chances(eta.T)
 
@@ -73,10 +80,11 @@ class Multinomial(Family):
         )
 
     def in_statsmodels(
-        self, y: Any, X: Any, weights: Array | None, offset: Array | None, scale: float
-    ) -> Any:
+        self, y: Any, X: Any, weights: Array | None, offset: Array | None, scale: float,
+        **errors: Any,
+    ) -> Any:  # fmt: skip
         import statsmodels.api as sm
 
         if weights is not None:
             raise ValueError("statsmodels' MNLogit takes no sample_weight. Leave it out.")
-        return sm.MNLogit(y, X).fit(disp=False)
+        return sm.MNLogit(y, X).fit(disp=False, **errors)

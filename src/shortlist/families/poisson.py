@@ -50,6 +50,9 @@ class Poisson(Family):
         intercept = log(count / exposure)
         return np.array([intercept]), 2 * (count * (1 - intercept) - with_offset - least_loss)
 
+    def n_events(self, totals: Totals) -> float:
+        return totals.sums.item(2)
+
     def least_loss(self, totals: Totals) -> float:
         return totals.sums.item(1)
 

@@ -32,7 +32,8 @@ from shortlist.solvers.penalised import Coefficients, Penalised, PenalisedLinear
 class BuiltinModel(BaseEstimator):
     """A standardised linear model, or a logistic one with the penalty of `LogisticRegression()`.
 
-    It encodes text, and fills and flags missing values, from its training rows alone.
+    It encodes text, and fills and flags missing values, from its training rows alone. It takes
+    weights as they are.
     """
 
     def __init__(self, task: str = "regression", categorical: ColumnSpec = None) -> None:
@@ -40,7 +41,12 @@ class BuiltinModel(BaseEstimator):
         self.categorical = categorical
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        options = Options(categorical=self.categorical, missing="indicator", task=self.task)
+        options = Options(
+            categorical=self.categorical,
+            missing="indicator",
+            task=self.task,
+            weight_kind="precisions",
+        )
         sample = as_sample(X, y, sample_weight).weighted()
         design = in_scikit_learns_terms(build_design(sample, options))
         fits = penalised(design, builtin_objective(self._is_classifier()), [None])

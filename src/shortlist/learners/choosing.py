@@ -14,6 +14,7 @@ from shortlist.data.rows import RowSource, Sample
 from shortlist.data.table import NUMBER, needs_memory_error
 from shortlist.data.target import one_value_error
 from shortlist.data.terms import build_terms, candidate_columns, find_columns
+from shortlist.data.weights import at_effective_size
 from shortlist.learners.builtin import (
     builtin_estimator,
     builtin_importances,
@@ -55,6 +56,7 @@ def choose_learner(
         marked = find_columns(table, options.categorical, "categorical").tolist()
         estimator = builtin_estimator(options.task, marked, table.is_sparse)
         title = BUILTIN_NAMES[options.task]
+        source = at_effective_size(source) if options.weight_kind == "sampling" else source
     elif options.categorical is not None or options.missing != "raise":
         raise ValueError(
             "categorical= and missing= are for the built-in model. Leave the estimator out, "
@@ -83,7 +85,9 @@ def _plain_design(source: RowSource, options: Options, objective: Objective) -> 
         return None
     if objective.is_logistic and y.kinds[0] == NUMBER and (y.numbers(np.arange(1)) % 1).any():
         return None
-    options = replace(options, task="classification" if objective.is_logistic else "regression")
+    task = "classification" if objective.is_logistic else "regression"
+    # The estimator gets the weights as they were given.
+    options = replace(options, task=task, weight_kind="precisions")
     # Our rules for a target are not the estimator's, so it may judge one that they refuse.
     with suppress(*[ValueError] * isinstance(source, Sample)):
         return in_scikit_learns_terms(build_design(source, options))

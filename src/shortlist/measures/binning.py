@@ -32,6 +32,7 @@ class Coding:
     target: Target
     rule: BinRule
     n_rows: int
+    takes_gaps: bool
 
     @classmethod
     def of(cls, design: Design, encoding: Encoding, crossed: int) -> Self:
@@ -43,11 +44,10 @@ class Coding:
             n_rows, cuts = _find_cuts(design.source, columns[numbers], design.target, crossed)
         except Infinite:
             cuts = None
-        if cuts is None or (encoding.medians is None and cuts.has_gaps.any()):
+        if cuts is None or (encoding.fills is None and cuts.has_gaps.any()):
             refuse_gaps(design.source, columns, design.target.name)
-        return cls(
-            columns, factors, numbers, cuts, design.target, BinRule.of(n_rows, crossed), n_rows
-        )
+        rule, takes_gaps = BinRule.of(n_rows, crossed), encoding.fills is not None
+        return cls(columns, factors, numbers, cuts, design.target, rule, n_rows, takes_gaps)
 
     @property
     def levels(self) -> Array:
@@ -68,9 +68,13 @@ class Coding:
                 _read(sample.table, self.columns[variables]), part.start, variables, codes
             )
         for variable, factor in self.factors.items():
-            codes[variable] = found = factor.codes(sample.table, self.columns[variable])
+            found = factor.codes(sample.table, self.columns[variable])
             if found.min() < 0:
-                refuse_gaps(sample, self.columns, self.target.name)
+                if not self.takes_gaps:
+                    refuse_gaps(sample, self.columns, self.target.name)
+                # Too few for a level of their own, so they go where they change least.
+                found = np.where(found < 0, factor.shares.argmax(), found)
+            codes[variable] = found
         y = self.target.encode(sample.y)
         if self.target.classes is None:
             self.cuts.write(y[:, None].copy(), len(self.numbers), FIRST + len(self.columns), codes)

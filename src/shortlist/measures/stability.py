@@ -15,7 +15,7 @@ def stability(supports: Array) -> float:
     count, frequencies = len(supports), supports.mean(axis=0)
     if count < 2:
         return np.nan
-    share = frequencies.mean()
+    share = frequencies.mean() if supports.size else 0
     if share in (0, 1):
         return 1.0
     variance = count / (count - 1) * (frequencies * (1 - frequencies)).mean()

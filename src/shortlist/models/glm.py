@@ -8,13 +8,13 @@ from shortlist._types import Array, Subset
 from shortlist.data.checks import muted
 from shortlist.data.design import Block, Design
 from shortlist.data.terms import Ragged
-from shortlist.families import Family, Totals
+from shortlist.families import Family
 from shortlist.measures.log_p_values import log_chi2_tail
-from shortlist.measures.moments import weight_totals
 from shortlist.models.glm_bounds import Bounds, bounds
 from shortlist.models.least_squares import LeastSquares
 from shortlist.models.protocols import Action, Estimates, Trials, after
 from shortlist.solvers.conditioning import Fit, fit_carefully, floor_at, shape_at
+from shortlist.solvers.firth import fit_by_firth
 from shortlist.solvers.newton import Curvature, Point, Problem
 from shortlist.solvers.rows import (
     StandardRows,
@@ -39,7 +39,8 @@ class Glm:
         self.family, self.linear, self.layout = family, linear, linear.layout
         self.n_rows, self.data = linear.n_rows, linear.data
         self.max_df = linear.max_df * family.n_equations
-        self.totals, extremes = design.reduce(partial(_totals, family), _merge_totals)
+        sums, extremes = design.reduce(partial(_totals, family), _merge_totals)
+        self.totals = self.data.totals(sums)
         family.check_range(*extremes[:, 0].tolist())
         self._unit = 1 / np.where(linear.varies, self.data.spread, np.inf)
         rows = self._standardised(design)
@@ -83,7 +84,7 @@ class Glm:
         df, deviance = self.linear.trials(action, terms).df * self.family.n_equations, self.deviance
         lowest = np.full(len(terms), self.floor if action == "add" else deviance)
         single = self.layout.widths[terms] == 1
-        if self.family.has_bounds and self.n_rows * single.sum() >= CELLS_FOR_BOUNDS:
+        if self.family.has_bounds and self.data.n_rows * single.sum() >= CELLS_FOR_BOUNDS:
             self._bounds = self._bounds or bounds(
                 self.problem, self._columns(self.subset), self._fit.beta[:, 0], self._reach
             )
@@ -98,7 +99,9 @@ class Glm:
             point = Point(self._columns(self.subset), self._fit.beta.ravel(), 0.0)
             self._curvature = Curvature(point.columns, self.problem.derivatives(0, [point])[0][3])
         subsets = [after(self.subset, trials.action, t) for t in trials.terms[positions].tolist()]
-        self._try(subsets, trials.df[positions].tolist())
+        dfs = dict(zip(subsets, trials.df[positions].tolist(), strict=True))
+        if new := [subset for subset in subsets if subset not in self._tried]:
+            self._try(new, [dfs[subset] for subset in new])
         return trials.with_exact(positions, [self._deviance(self._tried[s]) for s in subsets])
 
     def log_p(self, smaller: tuple[float, int], larger: tuple[float, int]) -> float:
@@ -113,26 +116,33 @@ class Glm:
             fit = self._fit_afresh(subset)
         floor = 10 * floor_at(self.problem, fit.loss)
         shape = shape_at(self.problem, columns, fit.beta[kept], floor)
-        descent = -shape.gradient @ shape.curved
+        descent, axes = -shape.gradient @ shape.curved, shape.curved
         # One more step gains the last digits. A longer one could only lead into a wall.
-        beta = fit.beta[kept] + (shape.curved @ descent).reshape(-1, q) * (
-            descent @ descent < floor
-        )
-        axes = np.hstack([shape.curved, shape.is_unbounded[:, None] * shape.flat / np.sqrt(floor)])
-
-        unit = self._unit[columns[1:] - 1]
-        to_original = np.diag(np.append(1.0, unit))
-        to_original[0, 1:] = -self._origin[columns[1:] - 1] * unit
-        params = np.full((len(kept), q), np.nan)
-        params[kept] = to_original @ beta
+        beta = fit.beta[kept] + (axes @ descent).reshape(-1, q) * (descent @ descent < floor)
         scale = self._dispersion(columns, beta, self.df)
-        root = (to_original @ axes.reshape(len(columns), -1)).reshape(beta.size, -1)
+        unbounded = shape.is_unbounded.reshape(-1, q).max(axis=1)[1:]
+        if shape.flat.size:
+            beta, axes = fit_by_firth(self.problem, columns)
+
+        params = np.full((len(kept), q), np.nan)
+        params[kept] = self._in_own_units(columns, beta)
+        root = self._in_own_units(columns, axes.reshape(len(columns), -1)).reshape(beta.size, -1)
         covariance = np.full((params.size, params.size), np.nan)
         covariance[np.ix_(*[np.repeat(kept, q)] * 2)] = scale * root @ root.T
-        unbounded = shape.is_unbounded.reshape(-1, q).max(axis=1)
-        separating = tuple(np.flatnonzero(kept)[1:][unbounded[1:]].tolist())
+        separating = tuple(np.flatnonzero(kept)[1:][unbounded].tolist())
         figures = (self.df, self.totals, self.deviance, self.null_deviance, scale)
         return Estimates(self.family, params, covariance, *figures, separating)
+
+    def params_of(self, subset: Subset) -> Array:
+        columns = self._columns(subset)
+        if subset != self.subset and subset not in self._tried:
+            self._try([subset], [len(columns) * self.family.n_equations])
+        fit = self._fit if subset == self.subset else self._tried[subset]
+        return self._in_own_units(columns, fit.beta)
+
+    def _in_own_units(self, columns: Array, beta: Array) -> Array:
+        slopes = beta[1:] * self._unit[columns[1:] - 1, None]
+        return np.vstack([beta[0] - self._origin[columns[1:] - 1] @ slopes, slopes])
 
     def _standardised(self, design: Design) -> StandardRows | StreamedRows:
         if design.in_memory:
@@ -222,8 +232,8 @@ class Glm:
         return float(family.dispersion(self.problem.rows.total(pearson)[0], df_residual))
 
 
-def _totals(family: Family, block: Block) -> tuple[Totals, Array]:
-    """With the least and greatest of y and of each column."""
+def _totals(family: Family, block: Block) -> tuple[Array, Array]:
+    """The family's sums, and the least and greatest of y and of each column."""
     X, y = block.X, block.y
     weights = np.ones(len(y)) if block.weights is None else block.weights
     extremes = np.array([np.append(y.min(), X.min(axis=0)), np.append(y.max(), X.max(axis=0))])
@@ -231,9 +241,9 @@ def _totals(family: Family, block: Block) -> tuple[Totals, Array]:
     with np.errstate(all="ignore"):
         offset = np.zeros(len(y)) if block.offset is None else block.offset
         sums = family.row_constants(y, offset) @ weights
-    return Totals(len(y), *weight_totals(len(y), block.weights), sums), extremes
+    return sums, extremes
 
 
-def _merge_totals(left: tuple[Totals, Array], right: tuple[Totals, Array]) -> tuple[Totals, Array]:
+def _merge_totals(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
     extremes = np.minimum(left[1][0], right[1][0]), np.maximum(left[1][1], right[1][1])
-    return left[0].merged(right[0]), np.array(extremes)
+    return left[0] + right[0], np.array(extremes)

@@ -5,13 +5,13 @@ import numpy as np
 from shortlist._types import Array, Subset
 from shortlist.data.target import Target
 from shortlist.data.terms import Ragged
-from shortlist.families import Family, Totals
+from shortlist.families import Family
 from shortlist.families.gaussian import Gaussian
 from shortlist.measures.log_p_values import log_f_tail
 from shortlist.measures.moments import squared_norms
 from shortlist.models.protocols import Action, Estimates, Trials
 from shortlist.solvers.basis import CANCELLED, Basis
-from shortlist.solvers.compression import Compressed, exact_gradient
+from shortlist.solvers.compression import ALIASED, Compressed, exact_gradient
 
 # Rounding error builds up over updates, so the basis is made anew after this many.
 UPDATES_A_BASIS = 500
@@ -26,9 +26,8 @@ class LeastSquares:
 
     def __init__(self, data: Compressed, layout: Ragged, family: Family | None = None) -> None:
         self.data, self.layout, self.family = data, layout, family or Gaussian(Target("y"))
-        self.totals = Totals(data.n_rows, data.weight, data.log_weights, np.empty(0))
-        self.n_rows = data.n_rows
-        self.max_df = data.n_rows - 2
+        self.totals, self.n_rows = data.totals(np.empty(0)), data.size
+        self.max_df = max(int(data.size) - 2, 0)
         self.null_deviance = float(data.y @ data.y)
         self.floor = data.noise.item(-1) ** 2
         self.noise = data.noise[:-1]
@@ -88,6 +87,12 @@ class LeastSquares:
         if self._updates or self.basis.aliased or not grew_in_order:
             self._rebuild()
         return ~np.isin(self.layout.gather(subset), self.basis.aliased)
+
+    def params_of(self, subset: Subset) -> Array:
+        columns, data = self.layout.gather(subset), self.data
+        unit = self.varies[columns] / np.sqrt(np.maximum(data.squares[columns], 1e-300))
+        slopes = np.linalg.lstsq(data.X[:, columns] * unit, data.y, rcond=ALIASED)[0] * unit
+        return np.append(data.y_mean - data.x_mean[columns] @ slopes, slopes)[:, None]
 
     def estimates(self, subset: Subset) -> Estimates:
         kept = np.concatenate([[True], self.independent(subset)])

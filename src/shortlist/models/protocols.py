@@ -47,9 +47,16 @@ class Estimates:
     null_deviance: float
     scale: float = 1.0
     separating: Subset = ()
-    """Rows of `params` that grow without bound."""
+    """Rows of `params` that the likelihood would let grow without bound.
+
+    If there are any, `params` and `covariance` are Firth's.
+    """
     least_deviance: float = 0.0
     """What the likelihood takes an exact fit's deviance for."""
+    errors: str = "classical"
+    """Or "robust" or "clustered", where `covariance` is a sandwich."""
+    n_units: int = 0
+    """The rows or groups that the sandwich adds up."""
 
 
 class Model(Protocol):
@@ -86,7 +93,8 @@ class Likelihood(Model, Protocol):
 
     family: Family
     totals: Totals
-    n_rows: int
+    n_rows: float
+    """As many as the rows are worth."""
     n_unconverged: int
     """Fits whose gradient never vanished, so that their deviance may be too high."""
     null_deviance: float
@@ -97,6 +105,9 @@ class Likelihood(Model, Protocol):
 
     def log_p(self, smaller: tuple[float, int], larger: tuple[float, int]) -> float:
         """The test between two nested fits, each given as (deviance, df)."""
+
+    def params_of(self, subset: Subset) -> Array:
+        """The maximum's coefficients, as in `Estimates` but never NaN. It does not move."""
 
     def estimates(self, subset: Subset) -> Estimates: ...
 

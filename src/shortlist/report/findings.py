@@ -1,5 +1,7 @@
 """What an assessment found: plain values, and the sentences and tables that sum them up."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -22,18 +24,26 @@ class Findings:
 
     selector: Any
     selected: list[str]
+    forced: list[str]
     target: str
     task: str
     n_rows: int
     scoring: str
+    scored_by: str
+    all_features_scored_by: str
     fold_scores: dict[str, list[float]]
     n_resamples: int
+    resampled: str
     frequencies: dict[str, float]
     stability: float
     p_values: dict[str, float]
+    untested: dict[str, str]
+    later: dict[str, str]
     substitutes: dict[str, dict[str, float]]
     n_unproven: int
     notes: list[str]
+    noticed: dict[str, str]
+    warnings: list[str]
     categories: list[str]
     residuals: tuple[Array, Array] | None = None
 
@@ -73,10 +83,15 @@ class Findings:
         return sorted(often, key=lambda name: -self.frequencies[name])[:NEAR_MISSES]
 
     def verdict(self, name: str) -> str:
-        """It is "shaky" if seldom chosen again; else "confirmed" by its p-value, or "steady"."""
+        """The first that applies of "forced", "untested", "shaky", "confirmed" and "steady"."""
+        if name in self.forced or name in self.untested:
+            return "forced" if name in self.forced else "untested"
         if self.frequencies[name] < SHAKY_BELOW:
             return "shaky"
         return "confirmed" if self.p_values[name] < CONFIRMED_BELOW else "steady"
+
+    def shown_p(self, name: str) -> PValue:
+        return PValue(np.nan if name in self.untested else self.p_values[name])
 
     def answer(self) -> list[str]:
         """Which columns, how well they predict, and which picks are shaky."""
@@ -84,41 +99,79 @@ class Findings:
         which = f"Keep {count} of {total} to predict {self.target}: {in_words(self.selected, 12)}."
         if not count:
             which = f"None of the {total} was chosen to predict {self.target}."
+        other = f" (by {self.all_features_scored_by})" * (
+            self.all_features_scored_by != self.scored_by
+        )
         how_well = (
-            f"On rows that the selection never saw, this method's {self.score_name} is "
-            f"{self.score:.3f}, against {self.score_all_features:.3f} with every candidate and "
-            f"{self.score_baseline:.3f} with none."
+            f"On {'later ' * bool(self.later)}rows that the selection never saw, {self.scored_by} "
+            f"has {self.score_name} {self.score:.3f}, against {self.score_all_features:.3f} with "
+            f"every candidate{other} and {self.score_baseline:.3f} with none."
         )
         if not self._is_clearly_above("selected", "baseline"):
             how_well += " That is no clear gain over using no columns, so do not rely on it."
         elif self._is_clearly_above("all_features", "selected"):
             how_well += " The columns left out still hold some information."
-        shaky = [name for name in self.selected if self.verdict(name) == "shaky"]
-        trust = "Every pick is chosen again in most random halves of the rows." * bool(count)
-        if shaky:
-            trust = (
-                f"{counted(len(shaky), 'pick')} {'is' if len(shaky) == 1 else 'are'} shaky, chosen "
-                f"again in under {SHAKY_BELOW:.0%} of random halves of the rows: "
-                f"{in_words(shaky, 12)}."
-            )
         cut = f"A time limit cut {counted(self.n_unproven, 'refit')} short." * bool(self.n_unproven)
-        return [sentence for sentence in (which, how_well, trust, cut) if sentence]
+        return [sentence for sentence in (which, how_well, *self._trust(), cut) if sentence]
+
+    def _trust(self) -> Iterator[str]:
+        def named(names: list[str]) -> str:
+            return in_words(names, 12)
+
+        def some(names: list[str], one: str, several: str) -> str:
+            return f"{counted(len(names), 'pick')} {one if len(names) == 1 else several}"
+
+        by_verdict: dict[str, list[str]] = defaultdict(list)
+        for name in self.selected:
+            by_verdict[self.verdict(name)].append(name)
+        halves = f"random halves of the {self.resampled}"
+        if shaky := by_verdict["shaky"]:
+            yield (
+                f"{some(shaky, 'is', 'are')} shaky, chosen again in under {SHAKY_BELOW:.0%} of "
+                f"{halves}: {named(shaky)}."
+            )
+        if self.forced:
+            yield f"{some(self.forced, 'was', 'were')} forced in: {named(self.forced)}."
+        for why in dict.fromkeys(self.untested.values()):
+            names = [name for name in self.untested if self.untested[name] == why]
+            reason = ("for each, " * (len(names) > 1) + why).capitalize()
+            yield f"{some(names, 'is', 'are')} untested: {named(names)}. {reason}."
+        if not shaky and (by_verdict["confirmed"] or by_verdict["steady"]):
+            other = "other " * bool(self.forced or self.untested)
+            yield f"Every {other}pick is chosen again in most {halves}."
+        for word in ("holds", "fades", "reverses"):
+            if names := [name for name in self.later if self.later[name] == word]:
+                yield f"In the last third of the time, the effect of {named(names)} {word}."
 
     def summary(self) -> Summary:
         """For a terminal or a notebook."""
         return Summary(
-            [*self.answer(), *self.evidence(), Bullets("What was done to the data", self.notes)]
+            [
+                *self.answer(),
+                *self.evidence(),
+                Bullets("Warnings", self.warnings),
+                Bullets("What was done to the data", self.notes),
+            ]
         )
 
     def evidence(self) -> list[str | Grid]:
         def row(name: str) -> tuple[Any, ...]:
-            return name, self.frequencies[name], PValue(self.p_values[name])
+            return name, self.frequencies[name], self.shown_p(name)
 
-        chosen = [(*row(n), self.verdict(n), ", ".join(self.substitutes[n])) for n in self.selected]
+        later = ["later rows"] * bool(self.later)
+        chosen = [
+            (
+                *row(n),
+                self.verdict(n),
+                *[self.later.get(n)] * len(later),
+                ", ".join(self.substitutes[n]),
+            )
+            for n in self.selected
+        ]
         header = ["feature", "chosen again", "honest p"]
         return [
             self.score_grid(),
-            Grid("Chosen features", [*header, "verdict", "stand-ins"], chosen),
+            Grid("Chosen features", [*header, "verdict", *later, "stand-ins"], chosen),
             Grid("Not chosen, but often close", header, [row(name) for name in self.near_misses]),
             f"Stability over {self.n_resamples} half-samples is {self.stability:.2f}, where 1 is "
             "full agreement. Honest p-values allow for the selection.",
@@ -152,6 +205,7 @@ class Findings:
             for name, value in vars(self).items()
             if name not in ("selector", "residuals")
         }
+        plain["verdicts"] = {name: self.verdict(name) for name in self.selected}
         return deepcopy(plain) | {name: getattr(self, name) for name in scores}
 
     def __repr__(self) -> str:

@@ -56,7 +56,9 @@ def _pictures(result: Findings) -> list[Picture]:
     def add(title: str, caption: str, draw: Callable[..., Any], *subject: Any) -> None:
         pictures.append(Picture(title, caption, _svg(lambda ax: draw(*subject, ax=ax))))
 
-    caption = "The selection was repeated on random halves of the rows. Left of the line is shaky."
+    caption = (
+        f"It was repeated on random halves of the {result.resampled}. Left of the line is shaky."
+    )
     add("How often each was chosen", caption, plots.FrequencyDisplay.from_assessment, result)
     for plot in selector.plots() if declares_itself(selector) else ():
         add(plot.title, plot.caption, getattr(plots, plot.display).from_estimator, selector)

@@ -149,11 +149,7 @@ class CoefficientDisplay(Display):
             model.conf_int().to_numpy() * (spreads if standardized else np.sign(spreads))[:, None]
         )
         values, names = intervals.mean(axis=1), model.coefficient_labels
-        # A separating column's interval is so wide that it would flatten all the others.
-        is_separating = np.isin(
-            np.arange(len(values)) % len(model.names), model.estimates.separating
-        )
-        shown = np.flatnonzero(~np.isnan(values) & ~is_separating)
+        shown = np.flatnonzero(~np.isnan(values))
         shown = shown[np.argsort(-np.abs(values[shown]), kind="stable")[:MOST_ROWS]]
         return cls([names[i] for i in shown], values[shown], intervals[shown], standardized).plot(
             ax

@@ -127,5 +127,9 @@ def _remaining(rows: Any, sample: Sample) -> Array:
     """Positions among the rows that a weight of 0 or a missing value has not removed."""
     position = np.full(sample.table.native.shape[0], -1)
     position[sample.table.rows] = np.arange(sample.n_rows)
+    if (position >= 0).sum() < sample.n_rows:
+        # Rows were repeated by their counts.
+        given = np.arange(len(position))
+        return np.flatnonzero(np.isin(given[sample.table.rows], _positions(rows, given)))
     found = _positions(rows, position)
     return found[found >= 0]

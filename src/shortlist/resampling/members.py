@@ -58,6 +58,13 @@ def stated_task(selector: Any) -> str:
     return "auto"
 
 
+def predictor_of(selector: Any) -> Any:
+    """The classifier or regressor by which a wrapper, ours or another's, judges; or None."""
+    last = steps_of(selector)[-1]
+    inner = last.predictor() if declares_itself(last) else getattr(last, "estimator", None)
+    return inner if inner is not None and estimators_task(inner) != "auto" else None
+
+
 def estimators_task(estimator: Any) -> str:
     """By its kind, or by that of the estimator that it wraps."""
     inner = getattr(estimator, "estimator", None)

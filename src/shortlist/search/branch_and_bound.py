@@ -170,7 +170,7 @@ class ModelTree:
             return trials
         positions, size = (
             np.flatnonzero(wanted & trials.is_bound),
-            max(2, ROWS_A_PAUSE // self.model.n_rows),
+            max(2, ROWS_A_PAUSE // self.model.data.n_rows),
         )
         for start in range(0, len(positions), size):
             trials = self.model.refined(trials, positions[start : start + size])

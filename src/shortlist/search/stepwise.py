@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from math import exp, inf, log, nan
+from math import exp, inf, nan
 
 import numpy as np
 
 from shortlist._types import Array, OnStatus, Subset, silent
 from shortlist.data.terms import Space
-from shortlist.models.protocols import Action, Likelihood, Model, Trials, after
+from shortlist.models.protocols import Action, Model, Trials, after
 from shortlist.search.criteria import SubsetCriterion, is_below
 
 Fit = tuple[float, int]
@@ -64,17 +64,24 @@ class Walk:
     def value(self) -> float:
         return self.criterion.value(*self.fit, self.size)
 
+    def movable(self, action: Action) -> Array:
+        if action == "add" and (self.size >= self.max_size or self.model.is_exact):
+            return np.empty(0, dtype=np.intp)
+        return (self.space.addable if action == "add" else self.space.droppable)(self.model.subset)
+
     def best(
-        self, action: Action, below: float = inf, cost: Cost | None = None
+        self,
+        action: Action,
+        below: float = inf,
+        cost: Cost | None = None,
+        among: Array | None = None,
     ) -> tuple[float, int] | None:
         """The cheapest move and its cost, if that is below the limit.
 
         Dropping a term that the others make redundant costs minus infinity.
         """
         model = self.model
-        if action == "add" and (self.size >= self.max_size or model.is_exact):
-            return None
-        terms = (self.space.addable if action == "add" else self.space.droppable)(model.subset)
+        terms = self.movable(action) if among is None else among
         if not len(terms):
             return None
         trials = model.trials(action, terms)
@@ -88,12 +95,14 @@ class Walk:
             model, trials, [(trials.df == df).nonzero()[0] for df in usable], cost, below
         )
 
-    def take(self, action: Action, term: int) -> None:
+    def take(self, action: Action, term: int, log_p: float | None = None) -> None:
         before = self.fit
         self.model.move_to(after(self.model.subset, action, term))
         smaller, larger = (before, self.fit) if action == "add" else (self.fit, before)
         testable = smaller[1] < larger[1] <= self.model.max_df
-        p_value = exp(self.log_p(smaller, larger)) if self.log_p and testable else nan
+        if log_p is None and self.log_p and testable:
+            log_p = self.log_p(smaller, larger)
+        p_value = exp(log_p) if log_p is not None and testable else nan
         self.moves.append(
             Move(action, term, p_value, self.criterion.reported(*self.fit, self.size))
         )
@@ -110,33 +119,6 @@ class Walk:
         elif may_add and self.model.df >= self.model.max_df:
             reason = "too few rows are left to test another term"
         return Path(self.start, self.moves, self.model.subset, reason)
-
-
-def by_p_value(walk: Walk, model: Likelihood, direction: str, enter: float, leave: float) -> Path:
-    """Add the best term under `enter`, then drop the worst over `leave`, until neither can."""
-
-    def entering(deviance: float, df: int) -> float:
-        return model.log_p(walk.fit, (deviance, df))
-
-    def leaving(deviance: float, df: int) -> float:
-        return -model.log_p((deviance, df), walk.fit)
-
-    log_enter, log_leave = (log(level) if level else -inf for level in (enter, leave))
-    visited = set()
-    while (here := frozenset(model.subset)) not in visited:
-        visited.add(here)
-        n_moves = len(walk.moves)
-        if direction != "backward" and (found := walk.best("add", log_enter, entering)):
-            walk.take("add", found[1])
-        limit = inf if walk.size > walk.max_size else -log_leave
-        if direction != "forward" and (found := walk.best("drop", limit, leaving)):
-            walk.take("drop", found[1])
-        if len(walk.moves) == n_moves:
-            halves = {"forward": f"no term can enter at p < {enter:g}"}
-            halves["backward"] = f"no term can leave at p > {leave:g}"
-            reason = halves.get(direction, " and ".join(halves.values()))
-            return walk.path(reason, direction != "backward")
-    return walk.path("further moves would repeat an earlier model")
 
 
 def by_criterion(walk: Walk, direction: str, label: str) -> Path:

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from shortlist._types import Array, OnStatus, Subset
-from shortlist.data.checks import check_count, warn
+from shortlist.data.checks import check_choice, check_count, warn
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.lazy import LazyRows
 from shortlist.data.partitions import lazy_columns, no_rows
@@ -21,6 +21,7 @@ from shortlist.data.rows import RowSource, Sample, as_sample
 from shortlist.data.table import Table, as_table, is_lazy, needs_memory_error
 from shortlist.data.target import Target, target_of
 from shortlist.data.terms import Terms, as_list
+from shortlist.data.weights import WEIGHT_KINDS, repeated
 from shortlist.display.summary import Grid, Summary, counted, in_words
 from shortlist.learners.estimators import cloned
 from shortlist.selectors.abilities import Abilities, Caveat, Plot
@@ -102,6 +103,18 @@ class Selector(SelectorMixin, BaseEstimator):
         """Those that this fit has something to show in."""
         return []
 
+    def likelihood_selector(self) -> Any:
+        """The selector, itself or a member, whose family says how to model the target; or None."""
+        return None
+
+    def predictor(self) -> Any:
+        """The user's estimator that it judges subsets by; or None."""
+        return None
+
+    def forced_features(self) -> list[str]:
+        """Those of `selected_features_` that were never a matter of choice."""
+        return self._terms.named(self._terms.space.forced)
+
     def read(self, X: Any, y: Any, **by_row: Any) -> Sample:
         """The input as `fit` would read it, in memory."""
         return cloned(self)._read_in_memory(X, y, **by_row)
@@ -152,6 +165,13 @@ class Selector(SelectorMixin, BaseEstimator):
         return getattr(self, name)
 
     @property
+    def _repeats_rows(self) -> bool:
+        """A likelihood takes counts as they are. Folds and bins are made of single rows."""
+        kind = self.shared_options().weight_kind
+        check_choice("weight_kind", kind, WEIGHT_KINDS)
+        return kind == "counts" and not self.abilities.families
+
+    @property
     def _takes_gaps(self) -> bool:
         return getattr(self, "missing", "raise") != "raise"
 
@@ -162,6 +182,10 @@ class Selector(SelectorMixin, BaseEstimator):
         """Check the input and note its columns. Rows of weight 0 do not come back."""
         if not is_lazy(X):
             return self._read_in_memory(X, y, **by_row)
+        if by_row.get("groups") is not None:
+            raise needs_memory_error("groups=")
+        if by_row.get("sample_weight") is not None and self._repeats_rows:
+            raise needs_memory_error(f"{type(self).__name__} with weight_kind='counts'")
         source = LazyRows.of(X, roles := self._roles(no_rows(X), y, by_row), on_status)
         self._note_columns(source.head.table, roles)
         return source
@@ -180,7 +204,8 @@ class Selector(SelectorMixin, BaseEstimator):
             )
         check_size(sample)
         self._note_columns(sample.table, roles)
-        return sample.weighted()
+        sample = sample.weighted()
+        return repeated(sample) if sample.weights is not None and self._repeats_rows else sample
 
     def _roles(self, X: Any, y: Any, by_row: dict[str, Any]) -> dict[str, Any]:
         y = self._target_given(X, y)

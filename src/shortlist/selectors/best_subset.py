@@ -49,7 +49,7 @@ class BestSubsetSelector(ModelSelector):
     formula : str, optional
         The candidate terms, such as "y ~ log(a) + C(b) * c" or "y ~ .". It is run as Python,
         so never take one from someone you do not trust.
-    include, exclude, feature_groups, categorical, missing, positive_class, verbose
+    include, exclude, feature_groups, categorical, missing, positive_class, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
     Attributes
@@ -91,6 +91,7 @@ class BestSubsetSelector(ModelSelector):
         categorical: ColumnSpec = None,
         missing: str = "raise",
         positive_class: Any = None,
+        weight_kind: str = "sampling",
         verbose: bool = False,
     ) -> None:
         self.criterion = criterion
@@ -107,11 +108,22 @@ class BestSubsetSelector(ModelSelector):
         self.categorical = categorical
         self.missing = missing
         self.positive_class = positive_class
+        self.weight_kind = weight_kind
         self.verbose = verbose
 
     @own_fit
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Run the search. `offset` is added to a Poisson model's log rate."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Run the search. `offset` is added to a Poisson model's log rate.
+
+        With `groups`, tests and errors allow for rows of one group being alike.
+        """
         # Imported here so that only a search loads Numba.
         from shortlist.search.branch_and_bound import best_subsets
 
@@ -121,7 +133,9 @@ class BestSubsetSelector(ModelSelector):
         check_count("n_best", self.n_best, 1)
         check_number("time_limit", self.time_limit, 0, inf, optional=True)
         with progress("Best subset", self.verbose) as on_status:
-            source = self._read(X, y, on_status, sample_weight=sample_weight, offset=offset)
+            source = self._read(
+                X, y, on_status, sample_weight=sample_weight, offset=offset, groups=groups
+            )
             design, table = self._design(source), source.head.table
             model, terms = self._build_model(design), design.terms
             criterion = Criterion(
@@ -150,7 +164,7 @@ class BestSubsetSelector(ModelSelector):
         own = Plot("SubsetMapDisplay", "The best subsets", "One subset a column, the best first.")
         return [*super().plots(), *[own] * (len(self.subsets_) > 1)]
 
-    def _resolve_criterion(self, width: int, n_rows: int) -> str:
+    def _resolve_criterion(self, width: int, n_rows: float) -> str:
         if self.criterion != "auto":
             return self.criterion
         return "ebic" if has_many_columns(width, n_rows) else "bic"

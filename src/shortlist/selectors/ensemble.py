@@ -25,6 +25,7 @@ from shortlist.resampling.folds import PairWatcher, each_split
 from shortlist.resampling.loop import Resampler, Split
 from shortlist.resampling.members import (
     check_can_be_refitted,
+    predictor_of,
     stated_task,
     task_of,
     with_auto_resolved,
@@ -63,7 +64,7 @@ class EnsembleFS(Selector):
     n_jobs : int, optional
     random_state : int
         Seeds the splits and the members. Another library's member keeps a seed that it has.
-    include, exclude, feature_groups, verbose
+    include, exclude, feature_groups, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
     Attributes
@@ -107,6 +108,7 @@ class EnsembleFS(Selector):
         include: ColumnSpec = None,
         exclude: ColumnSpec = None,
         feature_groups: Mapping[str, ColumnSpec] | None = None,
+        weight_kind: str = "sampling",
         verbose: bool = False,
     ) -> None:
         self.selector = selector
@@ -118,6 +120,7 @@ class EnsembleFS(Selector):
         self.include = include
         self.exclude = exclude
         self.feature_groups = feature_groups
+        self.weight_kind = weight_kind
         self.verbose = verbose
 
     @own_fit
@@ -174,6 +177,21 @@ class EnsembleFS(Selector):
         ours = [self._constrained(m) for m in self._members if isinstance(m, Selector)]
         return ours[0].shared_options() if ours else super().shared_options()
 
+    def likelihood_selector(self) -> Any:
+        first = self._members[0]
+        return (
+            self._constrained(first).likelihood_selector() if isinstance(first, Selector) else None
+        )
+
+    def forced_features(self) -> list[str]:
+        """Its own, and those that every member had to keep."""
+        own = [m.forced_features() if isinstance(m, Selector) else [] for m in self.selectors_]
+        by_all = [name for name in self.selected_features_ if all(name in each for each in own)]
+        return list(dict.fromkeys([*super().forced_features(), *by_all]))
+
+    def predictor(self) -> Any:
+        return predictor_of(self._members[0])
+
     def stated_task(self) -> str:
         return stated_task(self._members[0]) if self._members else "auto"
 
@@ -196,6 +214,7 @@ class EnsembleFS(Selector):
             include=as_list(member.include) + as_list(self.include) or None,
             exclude=as_list(member.exclude) + as_list(self.exclude) or None,
             feature_groups=member.feature_groups or self.feature_groups,
+            weight_kind=member.weight_kind if self.weight_kind == "sampling" else self.weight_kind,
         )
 
     def _templates(self, sample: Sample) -> tuple[list[Any], Terms, dict[str, str]]:
@@ -233,7 +252,7 @@ class EnsembleFS(Selector):
         self.term_frequencies_ = dict(
             zip(terms.names, (votes / len(supports)).tolist(), strict=True)
         )
-        self.stability_, self.false_selection_bound_ = stability(supports), None
+        self.stability_, self.false_selection_bound_ = stability(supports[:, is_free]), None
         if self.combine in RANK_RULES:
             keys.append(RANK_RULES[self.combine](ranks).round(9))
             size = max(ceil(np.median(supports.sum(axis=1))), len(terms.space.forced))

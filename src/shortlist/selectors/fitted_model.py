@@ -37,6 +37,7 @@ class FittedModel:
     """The coefficients' names."""
     spreads: Array
     """The standard deviation of each encoded column in training."""
+    nobs: int
     has_offset: bool
     derivation: Derivation | None
 
@@ -67,7 +68,7 @@ class FittedModel:
 
     @property
     def pvalues(self) -> Any:
-        """Two-sided, from the t distribution for least squares and the normal otherwise."""
+        """Two-sided, from the t distribution for least squares or groups, and else the normal."""
         return 2 * special.stdtr(self._df_test, -abs(self.tvalues))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -77,8 +78,14 @@ class FittedModel:
         return pd.DataFrame(dict(enumerate(map(_by_class_and_name, limits))))
 
     @property
-    def nobs(self) -> int:
-        return int(self.estimates.totals.n_rows)
+    def cov_type(self) -> str:
+        """It is "classical"; or "robust" with sampling weights, or "clustered" with groups."""
+        return self.estimates.errors
+
+    @property
+    def is_firth(self) -> bool:
+        """Whether the classes separate, so that the coefficients are Firth's."""
+        return bool(self.estimates.separating)
 
     @property
     def df_model(self) -> int:
@@ -112,7 +119,7 @@ class FittedModel:
 
     @property
     def bic(self) -> float:
-        return -2 * self.llf + log(self.nobs) * self._n_params
+        return -2 * self.llf + log(self.estimates.totals.n_rows) * self._n_params
 
     @property
     def rsquared(self) -> float:
@@ -121,7 +128,12 @@ class FittedModel:
 
     @property
     def rsquared_adj(self) -> float:
-        return 1 - self._error_variance * (self.nobs - 1) / self.estimates.null_deviance
+        return (
+            1
+            - self._error_variance
+            * (self.estimates.totals.n_rows - 1)
+            / self.estimates.null_deviance
+        )
 
     @property
     def fvalue(self) -> float:
@@ -131,7 +143,7 @@ class FittedModel:
 
     @property
     def f_pvalue(self) -> float:
-        return float(special.fdtrc(self.df_model, self.df_resid, self.fvalue))
+        return float(special.fdtrc(self.df_model, self._df_error, self.fvalue))
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The expected target, the event's probability, or one probability for each class.
@@ -204,7 +216,7 @@ class FittedModel:
             "": self.coefficient_labels,
             "coef": estimate,
             "std err": _by_class_and_name(self.bse),
-            "t" if self._family.has_t_tests else "z": _by_class_and_name(self.tvalues),
+            "z" if np.isinf(self._df_test) else "t": _by_class_and_name(self.tvalues),
             "p-value": map(PValue, _by_class_and_name(self.pvalues)),
         }
         if ratio := self._family.ratio_name:
@@ -223,7 +235,16 @@ class FittedModel:
         return Grid("Fit", list(figures), [list(figures.values())])
 
     def description(self) -> str:
-        return self._family.describe(self.scale)
+        estimates = self.estimates
+        sentences = [self._family.describe(self.scale if self.cov_type == "classical" else 1.0)]
+        if self.cov_type == "clustered":
+            sentences.append(f"Errors are clustered by {estimates.n_units:,} groups.")
+        elif self.cov_type == "robust":
+            worth = f"{estimates.totals.n_rows:,.0f}"
+            sentences.append(f"Errors allow for the weights, which make the rows worth {worth}.")
+        if self.is_firth:
+            sentences.append("The outcomes separate, so the coefficients are Firth's.")
+        return " ".join(sentences)
 
     @property
     def _family(self) -> Family:
@@ -239,7 +260,13 @@ class FittedModel:
 
     @property
     def _df_test(self) -> float:
+        if self.cov_type == "clustered":
+            return self.estimates.n_units - 1
         return self.df_resid if self._family.has_t_tests else np.inf
+
+    @property
+    def _df_error(self) -> float:
+        return self.estimates.totals.n_rows - self._n_params
 
     @property
     def _error_variance(self) -> float:

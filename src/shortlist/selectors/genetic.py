@@ -58,7 +58,7 @@ class AGA(Wrapper):
     random_state : int
     task : {"auto", "classification", "regression"}
         For the built-in model.
-    include, exclude, feature_groups, categorical, missing, positive_class, verbose
+    include, exclude, feature_groups, categorical, missing, positive_class, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
     Attributes
@@ -108,6 +108,7 @@ class AGA(Wrapper):
         categorical: ColumnSpec = None,
         missing: str = "raise",
         positive_class: Any = None,
+        weight_kind: str = "sampling",
         verbose: bool = False,
     ) -> None:
         self.clf = clf
@@ -130,6 +131,7 @@ class AGA(Wrapper):
         self.categorical = categorical
         self.missing = missing
         self.positive_class = positive_class
+        self.weight_kind = weight_kind
         self.verbose = verbose
 
     @own_fit

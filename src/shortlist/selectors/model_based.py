@@ -1,22 +1,27 @@
 """The base of the selectors that fit their own linear or generalised linear model."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
-from shortlist._types import Subset
+from shortlist._types import Array, Subset
 from shortlist.data.checks import listed, warn
 from shortlist.data.design import Design, refuse_gaps
 from shortlist.data.rows import RowSource, Sample, as_sample
 from shortlist.data.table import Table, as_table, needs_memory_error
 from shortlist.data.target import Target
+from shortlist.data.weights import at_effective_size, repeated
 from shortlist.display.summary import Grid, counted
 from shortlist.families import family_for, task_of_family
 from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
+from shortlist.models.sandwich import with_fitting_errors
 from shortlist.search.criteria import LEAST_SQUARES_ONLY
 from shortlist.selectors.abilities import Abilities, Caveat, Plot
 from shortlist.selectors.base import Selector
@@ -25,6 +30,7 @@ from shortlist.selectors.fitted_model import FittedModel
 SELECTION_CAVEAT = Caveat(
     "These p-values and intervals ignore the selection, so they look better than they should."
 )
+_wants_no_model = ContextVar("wants_no_model", default=False)
 
 
 class ModelSelector(Selector):
@@ -38,7 +44,7 @@ class ModelSelector(Selector):
         The family and criterion that were used, with "auto" decided.
     """
 
-    __metadata_request__fit: ClassVar = {"offset": True}
+    __metadata_request__fit: ClassVar = {"offset": True, "groups": True}
     family: str
     criterion: str
     missing: str
@@ -54,19 +60,27 @@ class ModelSelector(Selector):
         caption = "With 95% intervals that ignore the selection. Levels are set against the first."
         return [Plot("CoefficientDisplay", "Effects", caption)] if self.selected_features_ else []
 
+    def likelihood_selector(self) -> Any:
+        return self
+
     def stated_task(self) -> str:
         return task_of_family(self.family)
 
     def to_statsmodels(
-        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
-    ) -> Any:
+        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None,
+        groups: Any = None,
+    ) -> Any:  # fmt: skip
         """statsmodels' own result for the chosen terms, fitted on these rows.
 
-        On rows that took no part in the selection, its p-values are honest.
+        On rows that took no part in the selection, its p-values are honest. With groups or
+        sampling weights its errors are robust.
         """
-        check_is_fitted(self)
-        model = self.model_
-        sample = as_sample(X, self._target_given(X, y), sample_weight, offset).weighted()
+        from statsmodels.tools.sm_exceptions import SpecificationWarning
+
+        model = self._fitted("model_")
+        sample = as_sample(X, self._target_given(X, y), sample_weight, offset, groups).weighted()
+        if self.weight_kind != "precisions":
+            sample = repeated(sample) if self.weight_kind == "counts" else at_effective_size(sample)
         encoded, response = (
             model.encode(sample.table)[:, model.is_estimated[1:]],
             model.response(sample),
@@ -79,7 +93,25 @@ class ModelSelector(Selector):
         exog = pd.DataFrame(np.column_stack([np.ones(len(response)), encoded]), columns=names)
         data = pd.Series(response, name=model.target.name)[complete], exog[complete]
         weights, offset = (v if v is None else v[complete] for v in (sample.weights, sample.offset))
-        return model.estimates.family.in_statsmodels(*data, weights, offset, model.scale)
+        errors: dict[str, Any] = {}
+        if sample.groups is not None:
+            codes = pd.factorize(sample.groups[complete])[0]
+            errors = {"cov_type": "cluster", "cov_kwds": {"groups": codes}}
+        elif weights is not None and self.weight_kind == "sampling":
+            errors = {"cov_type": "HC1"}
+        with warnings.catch_warnings():
+            # statsmodels doubts that its sandwich allows for weights, which it does.
+            warnings.filterwarnings("ignore", category=SpecificationWarning)
+            family = model.estimates.family
+            return family.in_statsmodels(*data, weights, offset, model.scale, **errors)
+
+    def model_of(self, sample: Sample, columns: Array) -> FittedModel:
+        """The model of every term that reads only these columns, with no search."""
+        design = self.design_for(sample)
+        sources = design.terms.sources
+        is_inside = sources.sums(np.isin(sources.values, columns)) == sources.widths
+        terms = tuple(np.flatnonzero(is_inside).tolist())
+        return _fitted_model(sample.table, design, build_model(design, self.family), terms)
 
     def design_for(self, source: RowSource) -> Design:
         if self.formula is None:
@@ -104,9 +136,9 @@ class ModelSelector(Selector):
         return {"family": family_for(self.family, target).name}
 
     def _size_decisions(self, design: Design) -> dict[str, Any]:
-        return {"criterion": self._resolve_criterion(design.width, design.sample.n_rows)}
+        return {"criterion": self._resolve_criterion(design.width, design.size)}
 
-    def _resolve_criterion(self, width: int, n_rows: int) -> str:
+    def _resolve_criterion(self, width: int, n_rows: float) -> str:
         raise NotImplementedError
 
     def _build_model(self, design: Design) -> Likelihood:
@@ -122,18 +154,10 @@ class ModelSelector(Selector):
         return model
 
     def _store_model(self, table: Table, design: Design, model: Likelihood, chosen: Subset) -> None:
-        estimates = model.estimates(chosen)
-        head, encoding = design.source.head, design.encoding.restricted(chosen)
-        self.model_ = FittedModel(
-            estimates,
-            encoding,
-            design.target,
-            table.names,
-            names=["Intercept", *encoding.column_names(head.table.names)],
-            spreads=model.data.spread[model.layout.gather(chosen)],
-            has_offset=head.offset is not None,
-            derivation=design.derivation,
-        )
+        if _wants_no_model.get():
+            return
+        self.model_ = _fitted_model(table, design, model, chosen)
+        estimates = self.model_.estimates
         if model.n_unconverged:
             warn(
                 f"{counted(model.n_unconverged, 'fit')} did not converge, so a better model may "
@@ -142,8 +166,8 @@ class ModelSelector(Selector):
         if estimates.separating:
             names = listed(self.model_.names[i] for i in estimates.separating)
             warn(
-                f"Separation: {names} predicts some rows perfectly. It is kept, but its "
-                "coefficient and standard error mean nothing. Unless it is only a rare level, "
+                f"Separation: {names} predicts some rows perfectly. It is kept, and the "
+                "coefficients are Firth's, which stay finite. Unless it is only a rare level, "
                 "check that it does not leak the target."
             )
 
@@ -152,6 +176,31 @@ class ModelSelector(Selector):
         return [model.description(), model.coefficient_grid(), model.fit_grid(), SELECTION_CAVEAT]
 
 
-def has_many_columns(width: int, n_rows: int) -> bool:
+def _fitted_model(table: Table, design: Design, model: Likelihood, terms: Subset) -> FittedModel:
+    head, own = design.source.head, design.restricted(terms)
+    return FittedModel(
+        with_fitting_errors(model.estimates(terms), own),
+        own.encoding,
+        design.target,
+        table.names,
+        names=["Intercept", *own.encoding.column_names(head.table.names)],
+        spreads=model.data.spread[model.layout.gather(terms)],
+        nobs=round(model.n_rows) if design.weight_kind == "counts" else model.data.n_rows,
+        has_offset=head.offset is not None,
+        derivation=design.derivation,
+    )
+
+
+@contextmanager
+def without_final_models() -> Iterator[None]:
+    """For refits of which only the selection is read."""
+    token = _wants_no_model.set(True)
+    try:
+        yield
+    finally:
+        _wants_no_model.reset(token)
+
+
+def has_many_columns(width: int, n_rows: float) -> bool:
     """Whether the usual rules would fit noise, so that EBIC is the safe default."""
     return width > n_rows / 2

@@ -68,7 +68,7 @@ class mRMR(Selector):
         Counts on quantile bins, or, for MID and MIQ, three nearest neighbours.
     random_state : int
         Seeds the forest, the random sines and the neighbours' tie-breaking.
-    include, exclude, feature_groups, categorical, missing, verbose
+    include, exclude, feature_groups, categorical, missing, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
     Attributes
@@ -101,6 +101,7 @@ class mRMR(Selector):
         categorical: ColumnSpec = None,
         missing: str = "raise",
         random_state: Any = 0,
+        weight_kind: str = "sampling",
         verbose: bool = False,
     ) -> None:
         self.score_func = score_func
@@ -113,6 +114,7 @@ class mRMR(Selector):
         self.categorical = categorical
         self.missing = missing
         self.random_state = random_state
+        self.weight_kind = weight_kind
         self.verbose = verbose
 
     @own_fit
@@ -152,7 +154,11 @@ class mRMR(Selector):
     @property
     def abilities(self) -> Abilities:
         kinds = VARIANTS[self.score_func][:2] if self.score_func in list(VARIANTS) else ()
-        is_lazy = self.mi_estimator == "bins" and not {"forest", "dependence"} & {*kinds}
+        is_lazy = (
+            self.mi_estimator == "bins"
+            and self.weight_kind != "counts"
+            and not {"forest", "dependence"} & {*kinds}
+        )
         return Abilities(lazy=is_lazy, sparse=True, gaps=self._takes_gaps, path="steps_")
 
     @classmethod

@@ -68,7 +68,7 @@ class RFE(Wrapper):
     task : {"auto", "classification", "regression"}
         For the built-in model. Set it where scikit-learn must know before fitting that this is
         a classifier, as `cross_val_score` must to stratify.
-    include, exclude, feature_groups, categorical, missing, verbose
+    include, exclude, feature_groups, categorical, missing, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
     Attributes
@@ -103,6 +103,7 @@ class RFE(Wrapper):
         feature_groups: Mapping[str, ColumnSpec] | None = None,
         categorical: ColumnSpec = None,
         missing: str = "raise",
+        weight_kind: str = "sampling",
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -116,6 +117,7 @@ class RFE(Wrapper):
         self.feature_groups = feature_groups
         self.categorical = categorical
         self.missing = missing
+        self.weight_kind = weight_kind
         self.verbose = verbose
 
     @own_fit
@@ -170,7 +172,10 @@ class RFE(Wrapper):
             else self.estimator is None and self.task == "regression"
         )
         is_lazy = is_least_squares and self.importance_getter in ("auto", "standardized")
-        return replace(super().abilities, lazy=is_lazy and not hasattr(self, "cv"))
+        return replace(
+            super().abilities,
+            lazy=is_lazy and not hasattr(self, "cv") and self.weight_kind != "counts",
+        )
 
     @property
     def classes_(self) -> Array:

@@ -34,7 +34,7 @@ class RFECV(RFE):
         Take the smallest size whose mean score is within one standard error of the best.
     n_jobs : int, optional
         Processes for an estimator that is not on the fast path.
-    include, exclude, feature_groups, categorical, missing, verbose
+    include, exclude, feature_groups, categorical, missing, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
     Attributes
@@ -71,6 +71,7 @@ class RFECV(RFE):
         feature_groups: Mapping[str, ColumnSpec] | None = None,
         categorical: ColumnSpec = None,
         missing: str = "raise",
+        weight_kind: str = "sampling",
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -88,6 +89,7 @@ class RFECV(RFE):
         self.feature_groups = feature_groups
         self.categorical = categorical
         self.missing = missing
+        self.weight_kind = weight_kind
         self.verbose = verbose
 
     @classmethod

@@ -45,7 +45,7 @@ class SequentialSelector(Wrapper):
         Seeds the folds, and the estimator if its own seed is None.
     task : {"auto", "classification", "regression"}
         For the built-in model.
-    include, exclude, feature_groups, categorical, missing, verbose
+    include, exclude, feature_groups, categorical, missing, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
     Attributes
@@ -85,6 +85,7 @@ class SequentialSelector(Wrapper):
         feature_groups: Mapping[str, ColumnSpec] | None = None,
         categorical: ColumnSpec = None,
         missing: str = "raise",
+        weight_kind: str = "sampling",
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
@@ -102,6 +103,7 @@ class SequentialSelector(Wrapper):
         self.feature_groups = feature_groups
         self.categorical = categorical
         self.missing = missing
+        self.weight_kind = weight_kind
         self.verbose = verbose
 
     @own_fit

@@ -12,9 +12,11 @@ from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, PValue, printable
 from shortlist.models.protocols import Likelihood
+from shortlist.models.term_tests import TermTests
 from shortlist.resampling.fitting import own_fit
 from shortlist.search.criteria import LABELS, Criterion
-from shortlist.search.stepwise import Path, Walk, by_criterion, by_p_value
+from shortlist.search.p_values import by_p_value
+from shortlist.search.stepwise import Path, Walk, by_criterion
 from shortlist.selectors.abilities import Plot, same_names
 from shortlist.selectors.base import Selector, capped
 from shortlist.selectors.model_based import ModelSelector, has_many_columns
@@ -62,7 +64,7 @@ class StepwiseSelector(ModelSelector):
     formula : str, optional
         The candidate terms, such as "y ~ log(a) + C(b) * c" or "y ~ .". It is run as Python,
         so never take one from someone you do not trust.
-    include, exclude, feature_groups, categorical, missing, positive_class, verbose
+    include, exclude, feature_groups, categorical, missing, positive_class, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
     Attributes
@@ -102,6 +104,7 @@ class StepwiseSelector(ModelSelector):
         categorical: ColumnSpec = None,
         missing: str = "raise",
         positive_class: Any = None,
+        weight_kind: str = "sampling",
         verbose: bool = False,
     ) -> None:
         self.direction = direction
@@ -118,11 +121,22 @@ class StepwiseSelector(ModelSelector):
         self.categorical = categorical
         self.missing = missing
         self.positive_class = positive_class
+        self.weight_kind = weight_kind
         self.verbose = verbose
 
     @own_fit
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Run the search. `offset` is added to a Poisson model's log rate."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Run the search. `offset` is added to a Poisson model's log rate.
+
+        With `groups`, tests and errors allow for rows of one group being alike.
+        """
         check_choice("direction", self.direction, ("both", "forward", "backward"))
         check_choice(
             "criterion", self.criterion, ("auto", "pvalue", "aic", "bic", "ebic", "adj_r2")
@@ -130,7 +144,9 @@ class StepwiseSelector(ModelSelector):
         check_count("max_features", self.max_features, 0, optional=True)
         thresholds = self._thresholds()
         with progress("Stepwise", self.verbose) as on_status:
-            source = self._read(X, y, on_status, sample_weight=sample_weight, offset=offset)
+            source = self._read(
+                X, y, on_status, sample_weight=sample_weight, offset=offset, groups=groups
+            )
             design, table = self._design(source), source.head.table
             terms = design.terms
             limit = len(terms) if self.max_features is None else self.max_features
@@ -148,7 +164,7 @@ class StepwiseSelector(ModelSelector):
             )
             self._check_start(walk, model)
             if self.criterion_ == "pvalue":
-                path = by_p_value(walk, model, self.direction, *thresholds)
+                path = by_p_value(walk, TermTests(design, model), self.direction, *thresholds)
             else:
                 path = by_criterion(walk, self.direction, LABELS[self.criterion_])
             self._store_model(table, design, model, path.subset)
@@ -187,7 +203,7 @@ class StepwiseSelector(ModelSelector):
             )
         return enter, leave
 
-    def _resolve_criterion(self, width: int, n_rows: int) -> str:
+    def _resolve_criterion(self, width: int, n_rows: float) -> str:
         if self.criterion != "auto":
             return self.criterion
         has_threshold = self.threshold_in is not None or self.threshold_out is not None
@@ -272,6 +288,6 @@ def path_tiers(path: Path) -> list[Subset]:
 
 def _saturated_error(model: Likelihood) -> ValueError:
     return ValueError(
-        f"The starting model has a coefficient for each of the {model.n_rows} rows (samples), so "
-        "nothing can be tested. Use direction='both', or give a smaller start=."
+        f"The starting model has a coefficient for each of the {model.n_rows:,.0f} rows "
+        "(samples), so nothing can be tested. Use direction='both', or give a smaller start=."
     )

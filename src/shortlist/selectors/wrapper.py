@@ -58,6 +58,9 @@ class Wrapper(Selector):
         inner = get_tags(self.own_estimator).input_tags
         return Abilities(sparse=inner.sparse, gaps=inner.allow_nan, path=self._path)
 
+    def predictor(self) -> Any:
+        return self.own_estimator
+
     def stated_task(self) -> str:
         return self.task if self.own_estimator is None else estimators_task(self.own_estimator)
 

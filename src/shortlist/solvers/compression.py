@@ -12,6 +12,7 @@ from shortlist._types import Array
 from shortlist.data.design import Block, Design
 from shortlist.data.precision import bits_used, widened_precision
 from shortlist.data.rows import added
+from shortlist.families import Totals
 from shortlist.measures.moments import (
     Moments,
     centre,
@@ -43,8 +44,18 @@ class Compressed:
     precision: Array
     design: Design | None = None
     """The rows themselves, where they are in memory."""
+    weight_kind: str | None = None
     constant: Array | None = None
     """Where X is the rows themselves, the unit vector that centring removed."""
+
+    @property
+    def size(self) -> float:
+        """How many rows these are worth. Only precisions leave each row worth one."""
+        return self.n_rows if self.weight_kind in (None, "precisions") else round(self.weight, 6)
+
+    def totals(self, sums: Array) -> Totals:
+        log_weights = self.log_weights * (self.weight_kind == "precisions")
+        return Totals(self.size, self.weight, log_weights, sums)
 
     @cached_property
     def squares(self) -> Array:
@@ -76,7 +87,16 @@ def compress(design: Design) -> Compressed:
             (np.ones(len(X)) if block.weights is None else block.weights) / totals[0]
         )
         compressed = Compressed(
-            X, y[:, 0], x_mean, y_mean[0], len(X), *totals, precision, design, constant
+            X,
+            y[:, 0],
+            x_mean,
+            y_mean[0],
+            len(X),
+            *totals,
+            precision,
+            design,
+            design.weight_kind,
+            constant,
         )
         design.require_finite(compressed.squares, squared_norms(y))
         return compressed
@@ -89,7 +109,7 @@ def compress(design: Design) -> Compressed:
     totals = (moments.weight, moments.log_weights)
     X, y = np.ascontiguousarray(factor[:, :-1]), factor[:, -1].copy()
     means, rows = (moments.mean[:-1], moments.mean[-1]), design if design.in_memory else None
-    return Compressed(X, y, *means, moments.n_rows, *totals, precision, rows)
+    return Compressed(X, y, *means, moments.n_rows, *totals, precision, rows, design.weight_kind)
 
 
 def exact_gradient(design: Design, kept: Array, params: Array, mean: Array) -> Array:

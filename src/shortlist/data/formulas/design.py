@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shortlist._types import ColumnSpec, Subset
+from shortlist._types import Array, ColumnSpec, Subset
 from shortlist.data.checks import suggestion
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.formulas.factors import ColumnsByName, Factor, FormulaDerivation
@@ -18,7 +18,7 @@ from shortlist.data.formulas.products import Products, code_terms
 from shortlist.data.formulas.vectors import is_logical
 from shortlist.data.precision import DOUBLE
 from shortlist.data.rows import Sample, added
-from shortlist.data.table import Table, as_table
+from shortlist.data.table import NUMBER, Table, as_table
 from shortlist.data.terms import Ragged, Space, Terms, as_list, find_columns
 
 
@@ -92,9 +92,7 @@ def _design_of_factors(
     """The design in which each factor is a term, and which applies the rule for gaps."""
     table = sample.table
     derived = as_table(pd.DataFrame({key: v for own in values.values() for key, v in own.items()}))
-    given = dict(zip(table.names, table.precision(np.arange(table.n_columns)), strict=True))
-    inherited = {f: max([DOUBLE, *(given[name] for name in f.reads)]) for f in values}
-    derived = derived.with_precision(np.array([inherited[f] for f in values for _ in values[f]]))
+    derived = derived.with_precision(_inherited_precision(values, table, derived))
     marked = {table.names[c] for c in find_columns(table, options.categorical, "categorical")}
     own_options = replace(
         options,
@@ -106,6 +104,29 @@ def _design_of_factors(
     design = build_design(replace(sample, table=derived), own_options)
     design.require_finite(design.reduce(lambda block: block.X.sum() + block.y.sum(), added))
     return design
+
+
+def _inherited_precision(
+    values: dict[Factor, dict[str, Any]], table: Table, derived: Table
+) -> Array:
+    """An expression keeps its columns' rounding error, as a share of their spread."""
+
+    def size_over_spread(own: Table, column: int) -> float:
+        numbers = own.numbers(np.array([column])).astype(np.float64)
+        numbers = numbers[np.isfinite(numbers)]
+        return 1 + abs(numbers.mean()) / numbers.std() if len(np.unique(numbers)) > 1 else 1.0
+
+    given = table.precision(np.arange(table.n_columns))
+    coarse = {table.names[c]: c for c in np.flatnonzero(given > DOUBLE).tolist()}
+    precision = np.full(derived.n_columns, DOUBLE)
+    for column, factor in enumerate(f for f in values for _ in values[f]):
+        read = [coarse[name] for name in factor.reads if name in coarse]
+        if read and derived.kinds[column] == NUMBER and not is_logical(derived.series(column)):
+            own = size_over_spread(derived, column)
+            precision[column] = max(
+                given[c] * max(size_over_spread(table, c) / own, 1) for c in read
+            )
+    return precision
 
 
 def _not_excluded(terms: list[Term], table: Table, exclude: ColumnSpec) -> list[Term]:

@@ -61,6 +61,10 @@ class Products:
         blocks = (reduce(times, (parts[key] for key in term)) for term in self.terms)
         return np.hstack([np.empty((table.n_rows, 0)), *blocks])
 
+    def category(self, term: int) -> int | None:
+        (factor, _), *others = self.terms[term]
+        return None if others else self.factors.category(factor)
+
     def precision(self, table: Table) -> Array:
         coarsest = [max(self._parts[p].precision(table).max() for p in term) for term in self.terms]
         return np.repeat(coarsest, self.layout.widths)

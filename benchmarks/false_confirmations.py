@@ -1,0 +1,181 @@
+"""How often `assess` confirms noise, and how often it confirms a real effect beside that noise.
+
+Each design gives X, a signal on the scale of the linear predictor, and keywords for `assess`. The
+column "real" has the effect, unless `strength` is 0, and the columns "noise..." have none.
+"""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.signal import lfilter
+from sklearn.model_selection import TimeSeriesSplit
+
+from shortlist import StepwiseSelector, assess
+
+N_ROWS, N_NOISE = 900, 8
+FAMILIES = ("gaussian", "binomial", "multinomial", "poisson")
+
+
+def table(real, noise):
+    return pd.DataFrame(noise).add_prefix("noise").assign(real=real)
+
+
+def plain(rng, strength, n=N_ROWS):
+    X = table(rng.normal(size=n), rng.normal(size=(n, N_NOISE)))
+    return X, strength * X["real"].to_numpy() / 2, {}
+
+
+def many_levels(rng, strength):
+    """The effect is a category's too, so that noise is also tested beside one."""
+    X = plain(rng, 0)[0]
+    X["noise0"], codes = (rng.integers(0, 280, N_ROWS) for _ in range(2))
+    X[["noise0", "real"]] = np.char.add("level ", np.column_stack([X["noise0"], codes]).astype(str))
+    return X if strength else X.drop(columns="real"), 2 * strength * rng.normal(size=280)[codes], {}
+
+
+def number_beside_many_levels(rng, strength):
+    X, signal, _ = plain(rng, strength)
+    return (
+        X.assign(noise0=np.char.add("level ", rng.integers(0, 280, N_ROWS).astype(str))),
+        signal,
+        {},
+    )
+
+
+def groups(rng, strength):
+    """Half of the noise is constant within a group, and so is half of the real column's spread."""
+    codes = np.arange(N_ROWS) // 15
+    noise = rng.normal(size=(N_ROWS, N_NOISE))
+    noise[:, ::2] = rng.normal(size=(60, N_NOISE // 2))[codes]
+    real = (rng.normal(size=60)[codes] + rng.normal(size=N_ROWS)) / 2**0.5
+    return table(real, noise), strength * real + rng.normal(size=60)[codes], {"groups": codes}
+
+
+def groups_not_given(rng, strength):
+    return *groups(rng, strength)[:2], {}
+
+
+def survey_weights(rng, strength):
+    return *plain(rng, strength)[:2], {"sample_weight": 800 * rng.lognormal(0, 0.5, N_ROWS)}
+
+
+def class_weights(rng, strength):
+    X, signal, _ = plain(rng, 1.5 * strength)
+    return X, signal - 2.5, {"sample_weight": lambda y: 1 / np.bincount(y)[y]}
+
+
+def series(rng, memory):
+    values = lfilter([1], [1, -memory], rng.normal(size=(N_ROWS + 100, N_NOISE + 2)), axis=0)[100:]
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    return table(values[:, 0], values[:, 2:]), values[:, 1]
+
+
+def autocorrelated(rng, strength):
+    X, errors = series(rng, 0.9)
+    return X, strength * X["real"].to_numpy() + errors, {"time": np.arange(N_ROWS)}
+
+
+def random_walks(rng, strength):
+    X, errors = series(rng, 1)
+    return X, strength * X["real"].to_numpy() + errors, {"cv": TimeSeriesSplit(5)}
+
+
+def skewed_spread(rng, strength):
+    """The errors' variance grows with the first noise column, and their mean does not."""
+    X, signal, _ = plain(rng, strength)
+    X["noise0"] = rng.lognormal(0, 1, N_ROWS)
+    return X, signal, {"spread": X["noise0"].to_numpy() / 2}
+
+
+def rare_events(rng, strength):
+    X, signal, _ = plain(rng, 2.5 * strength)
+    X["noise0"], X["noise1"] = rng.random(N_ROWS) < 0.05, rng.choice(list("abcdefgh"), N_ROWS)
+    return X, signal - 3.5, {}
+
+
+def overdispersed(rng, strength):
+    X, signal, _ = plain(rng, strength)
+    return X, signal + 1 + np.log(rng.gamma(0.5, 2, N_ROWS)), {}
+
+
+def heavy_tails(rng, strength):
+    X = table(rng.normal(size=N_ROWS), rng.standard_t(1.5, (N_ROWS, N_NOISE)))
+    return X, strength * X["real"].to_numpy(), {"tails": 2}
+
+
+def copied_rows(rng, strength):
+    return *plain(rng, 2 * strength, N_ROWS // 5)[:2], {"copies": 5}
+
+
+DESIGNS = {
+    "Independent rows": (plain, FAMILIES),
+    "A category of 280 levels": (number_beside_many_levels, FAMILIES),
+    "The same, with the effect in another": (many_levels, FAMILIES),
+    "60 groups of 15 rows": (groups, FAMILIES),
+    "The same, without `groups=`": (groups_not_given, FAMILIES),
+    "Survey weights of about 800": (survey_weights, FAMILIES),
+    "Class weights": (class_weights, ("binomial",)),
+    "Autocorrelation of 0.9": (autocorrelated, FAMILIES),
+    "Random walks": (random_walks, FAMILIES),
+    "Variance that grows with a skewed column": (skewed_spread, ("gaussian", "poisson")),
+    "Rare events": (rare_events, ("binomial", "poisson")),
+    "Overdispersed counts": (overdispersed, ("poisson",)),
+    "Heavy tails": (heavy_tails, FAMILIES),
+    "Each row five times": (copied_rows, FAMILIES),
+}
+
+
+def target(rng, family, signal, spread=1.0, tails=None):
+    n = len(signal)
+    if family == "gaussian":
+        return signal + spread * (rng.standard_t(tails, n) if tails else rng.normal(size=n))
+    if family == "poisson":
+        # A factor whose mean is 1 spreads the counts and leaves their mean alone.
+        factor = 1 if np.isscalar(spread) else rng.gamma(1 / spread, spread)
+        return rng.poisson(np.exp(signal) * factor)
+    return np.digitize(signal + rng.logistic(size=n), [0] if family == "binomial" else [-0.7, 0.7])
+
+
+def confirmed(design, family, strength, seed, **settings):
+    """Whether any noise was confirmed, and whether the real column was."""
+    rng = np.random.default_rng([seed, int(strength)])
+    X, signal, options = DESIGNS[design][0](rng, strength)
+    y = target(rng, family, signal, options.pop("spread", 1.0), options.pop("tails", None))
+    rows = (
+        rng.permutation(np.tile(np.arange(len(y)), options.pop("copies")))
+        if "copies" in options
+        else slice(None)
+    )
+    if callable(options.get("sample_weight")):
+        options["sample_weight"] = options["sample_weight"](y)
+    # The score plays no part here, and this one exists for a fold of any classes.
+    scoring = "accuracy" if family in ("binomial", "multinomial") else None
+    with warnings.catch_warnings(action="ignore"):
+        selector = StepwiseSelector(family=family)
+        options = {"cv": 2, "scoring": scoring} | options | settings
+        result = assess(selector, X.iloc[rows], y[rows], **options)
+    names = {name for name in result.selected if result.verdict(name) == "confirmed"}
+    return bool(names - ({"real"} if strength else set())), "real" in names
+
+
+def rates(design, family, seeds):
+    with Parallel(-1) as parallel:
+        alone, beside = (
+            np.mean(parallel(delayed(confirmed)(design, family, s, seed) for seed in seeds), axis=0)
+            for s in (0, 1)
+        )
+    return f"{alone[0]:.1%} / {beside[0]:.1%} / {beside[1]:.0%}".replace(".0%", "%")
+
+
+if __name__ == "__main__":
+    # The tests' constants were set on other seeds, those under 100.
+    first, count = map(int, sys.argv[1:3]) if len(sys.argv) > 1 else (1000, 200)
+    cell = partial(rates, seeds=range(first, first + count))
+    print(f"| design | {' | '.join(FAMILIES)} |\n|---|{'---|' * len(FAMILIES)}")
+    for design, (_, families) in DESIGNS.items():
+        cells = [cell(design, family) if family in families else "" for family in FAMILIES]
+        print(f"| {design} | {' | '.join(cells)} |", flush=True)

@@ -1,0 +1,79 @@
+"""Find rows that are not independent although nobody said so."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from shortlist._types import Array
+from shortlist.data.design import Design
+from shortlist.data.table import NUMBER
+from shortlist.display.summary import counted, in_words
+
+LEAST_GROUPS = 20
+LEAST_SHARE_OF_COPIES = 0.05
+# Copies are no accident where some column has a value of its own for this share of distinct rows.
+FINE_SHARE = 0.1
+ROWS_GLANCED_AT, COLUMNS_GLANCED_AT = 2000, 500
+# Columns that rise together, such as age and year of birth, are one column twice.
+SAME_COLUMN_FROM = 0.9
+
+
+@dataclass(frozen=True)
+class HiddenGroups:
+    codes: Array
+    reason: str
+
+
+def hidden_groups(design: Design) -> HiddenGroups | None:
+    """Groups that share the values of several columns, as after a join; or else copied rows."""
+    sample = design.sample
+    if sample.table.is_sparse or sample.n_rows < 2 * LEAST_GROUPS:
+        return None
+    columns = np.unique(design.column_encoding.sources.values)
+    columns = columns[sample.table.kinds[columns] == NUMBER]
+    glanced = columns[:COLUMNS_GLANCED_AT]
+    glance = np.sort(sample.table.view(slice(0, ROWS_GLANCED_AT)).numbers(glanced), axis=0)
+    distinct = (glance[1:] > glance[:-1]).sum(axis=0) + 1
+    return _shared_values(design, glanced, distinct) or _copies(design, columns)
+
+
+def _shared_values(design: Design, columns: Array, distinct: Array) -> HiddenGroups | None:
+    table, n_glanced = design.sample.table, min(design.sample.n_rows, ROWS_GLANCED_AT)
+    sizes, counts = np.unique(distinct[distinct < n_glanced], return_counts=True)
+    for size in sizes[(counts > 1) & (sizes > 2)].tolist():
+        by_partition: dict[bytes, list[int]] = {}
+        for column in columns[distinct == size].tolist():
+            values = table.numbers(np.array([column]))[:, 0]
+            codes = pd.factorize(values, use_na_sentinel=False)[0]
+            if LEAST_GROUPS <= codes.max() + 1 <= len(codes) / 2:
+                by_partition.setdefault(codes.tobytes(), []).append(column)
+        for key, alike in by_partition.items():
+            codes = np.frombuffer(key, dtype=np.intp)
+            firsts = np.unique(codes, return_index=True)[1]
+            ranks = pd.DataFrame(table.view(firsts).numbers(np.array(alike))).corr("spearman")
+            if ranks.abs().min(axis=None) < SAME_COLUMN_FROM:
+                names = in_words([table.names[column] for column in alike], 4)
+                return HiddenGroups(codes, f"{len(firsts):,} groups of rows share their {names}")
+    return None
+
+
+def _copies(design: Design, numbers: Array) -> HiddenGroups | None:
+    table, n_rows = design.sample.table, design.sample.n_rows
+    factors = [table.factor(column)[0] for column in design.column_encoding.levels]
+    codes, finest = np.zeros(n_rows, dtype=np.int64), 0
+    y = design.target.encode(design.sample.y)
+    for values in chain((table.numbers(numbers[[i]])[:, 0] for i in range(len(numbers))), factors):
+        own = pd.factorize(values, use_na_sentinel=False)[0]
+        codes, finest = pd.factorize(codes * (own.max() + 1) + own)[0], max(finest, own.max() + 1)
+        if codes.max() + 1 > (1 - LEAST_SHARE_OF_COPIES) * n_rows:
+            return None
+    n_distinct = codes.max() + 1
+    n_copies = int(pd.DataFrame({"x": codes, "y": y}).duplicated().sum())
+    is_fine = finest >= max(FINE_SHARE * n_distinct, LEAST_GROUPS)
+    # Rows that only happen to agree in X would differ in y about as often as any two rows do.
+    agreeing = n_copies / (n_rows - n_distinct)
+    if is_fine and n_copies >= LEAST_SHARE_OF_COPIES * n_rows and agreeing > 0.9:
+        return HiddenGroups(codes, f"{counted(n_copies, 'row')} are copies of others")
+    return None

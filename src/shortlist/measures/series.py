@@ -1,0 +1,40 @@
+"""How long a series remembers. Each takes one value for each moment, in order."""
+
+import numpy as np
+
+from shortlist._types import Array
+
+
+def means_by(codes: Array, values: Array) -> Array:
+    """For each code that occurs, in order."""
+    counts = np.bincount(codes)
+    return (np.bincount(codes, values)[counts > 0]) / counts[counts > 0]
+
+
+def lag_correlation(series: Array) -> float:
+    """Between each value and the next; 0 for a constant."""
+    centred = series - series.mean()
+    squares = centred @ centred
+    return (
+        float(centred[1:] @ centred[:-1] / squares) if squares > 1e-24 * (series @ series) else 0.0
+    )
+
+
+def memory(series: Array) -> float:
+    """How many moments are worth one independent one, by Geyer's sum of autocorrelations."""
+    centred, n = series - series.mean(), len(series)
+    if n < 4 or not centred.any():
+        return 1.0
+    products = np.fft.irfft(np.abs(np.fft.rfft(centred, 2 * n)) ** 2)[: n - n % 2]
+    pairs = (products / products[0]).reshape(-1, 2).sum(axis=1)
+    return max(1.0, float(2 * pairs[np.logical_and.accumulate(pairs > 0)].sum() - 1))
+
+
+def is_sorted(values: Array) -> bool:
+    """Whether it rises, or falls, throughout or within a few stretches."""
+    steps = np.diff(values)
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
+    return (
+        5 * min(rises, falls) <= max(rises, falls)
+        or rises + falls <= 2 * len(np.unique(values)) < len(values) / 20
+    )

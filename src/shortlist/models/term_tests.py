@@ -1,0 +1,95 @@
+"""Tests of terms that hold their level where the F and likelihood-ratio tests do not."""
+
+from dataclasses import replace
+from functools import cached_property
+from math import nan, sqrt
+
+import numpy as np
+
+from shortlist._types import Array, Subset
+from shortlist.data.design import Block, Design
+from shortlist.models.level_tests import log_p_of_levels
+from shortlist.models.protocols import Likelihood
+from shortlist.models.sandwich_tests import SandwichTests
+from shortlist.models.scores import Units, weighted_derivatives
+
+# A level with E expected events adds about 1 / (6 E), and at most 0.3, too much to the likelihood
+# ratio. A category is sparse once that comes to this many of the statistic's standard deviations.
+MOST_BIAS = 0.25
+# From this many coefficients, a sandwich needs this many units, and events, for each.
+MANY = 5
+LEAST_UNITS_FOR_LEVELS = 10
+
+
+class TermTests:
+    """Of the terms of `design`, which `model` fits. Each gives the logarithm of a p-value."""
+
+    def __init__(self, design: Design, model: Likelihood) -> None:
+        self.design, self.model, self.family = design, model, model.family
+        self.is_clustered = design.source.head.groups is not None
+
+    def by_levels(self, is_robust: bool) -> set[int]:
+        """The categories that need `of_levels`. `is_robust`: a sandwich would test the others."""
+        encoding, found = self.design.encoding, set()
+        events = self.family.n_events(self.model.totals)
+        for term in np.flatnonzero(encoding.layout.widths > 1).tolist():
+            if (column := encoding.category(term)) is None:
+                continue
+            shares = self.design.column_encoding.levels[column].shares
+            bias = np.minimum(0.3, 1 / (6 * events * shares + 1e-300)).sum()
+            if bias > MOST_BIAS * sqrt(2 * (len(shares) - 1)) or (
+                is_robust and self._is_crowded(len(shares) - 1, self._units.count)
+            ):
+                found.add(term)
+        return set() if is_robust and self._units.count < LEAST_UNITS_FOR_LEVELS else found
+
+    def of_levels(self, term: int, others: Subset) -> float:
+        design, column = self.design, self.design.encoding.category(term)
+        assert column is not None
+        return log_p_of_levels(
+            design.restricted(others),
+            self.family,
+            self.model.params_of(others),
+            column,
+            design.column_encoding.levels[column],
+            self._units if self.is_clustered else None,
+        )
+
+    def by_sandwich(self, larger: Subset, smaller_ones: list[Subset]) -> list[float]:
+        """Of the larger model against each smaller one. NaN where no such test is valid."""
+        layout, model, block = self.model.layout, self.model, self._block(larger)
+        owners, nulls, curvatures = layout.select(larger).owners, [], 0.0
+        for smaller in smaller_ones:
+            is_kept = np.array([term in smaller for term in larger])[owners]
+            params = np.zeros((len(owners) + 1, self.family.n_equations))
+            params[np.append(True, is_kept)] = model.params_of(
+                tuple(t for t in larger if t in smaller)
+            )
+            slopes, own = weighted_derivatives(self.family, block, params)
+            nulls.append((np.flatnonzero(~is_kept), slopes))
+            curvatures = curvatures + np.trace(own)
+        # One set of weights for all tests. Other than a null's own, they err on the safe side.
+        tests = SandwichTests(block.X, np.asarray(curvatures) + 1e-200, self._units)
+        events = self.family.n_events(model.totals)
+        return [
+            nan if self._is_crowded(len(tested), events, 1) else tests.log_p(tested, slopes)
+            for tested, slopes in nulls
+        ]
+
+    def residuals(self, subset: Subset) -> Array:
+        """Equations by rows, on the scale of the score."""
+        return weighted_derivatives(self.family, self._block(subset), self.model.params_of(subset))[
+            0
+        ]
+
+    def _is_crowded(self, width: int, count: float, q: int | None = None) -> bool:
+        coefficients = width * (q or self.family.n_equations)
+        return coefficients >= max(MANY, count / MANY)
+
+    def _block(self, subset: Subset) -> Block:
+        block = self.design.restricted(subset).dense()
+        return replace(block, X=np.asarray(block.X, dtype=np.float64))
+
+    @cached_property
+    def _units(self) -> Units:
+        return Units(self.design.sample.groups, self.design.sample.n_rows)

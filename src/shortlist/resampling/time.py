@@ -1,0 +1,32 @@
+"""Folds that look forward, and blocks of time. `time` numbers each row's moment."""
+
+import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
+
+from shortlist._types import Array, Fold
+from shortlist.data.checks import check_count
+
+
+def forward_folds(count: int, time: Array) -> list[Fold]:
+    """Each is tested on what comes next. Rows of one moment stay together."""
+    check_count("cv", count, 2)
+    moments = np.unique(time, return_inverse=True)[1]
+    if (n_moments := moments.max() + 1) <= count:
+        raise ValueError(f"time has {n_moments} values, too few for cv={count}. Lower cv=.")
+    return [
+        (np.flatnonzero(moments <= train[-1]), np.flatnonzero(np.isin(moments, test)))
+        for train, test in TimeSeriesSplit(count).split(np.arange(n_moments))
+    ]
+
+
+def look_forward(folds: list[Fold]) -> bool:
+    """Whether these are a time-series splitter's. One such fold is only a holdout."""
+    return len(folds) > 1 and all(
+        train.max(initial=0) < test.min(initial=2**62) for train, test in folds
+    )
+
+
+def time_blocks(time: Array, count: int) -> Array:
+    """For each row, which of about `count` stretches of equally many moments it is in."""
+    moments = np.unique(time, return_inverse=True)[1]
+    return moments * min(count, moments.max() + 1) // (moments.max() + 1)
