@@ -31,10 +31,9 @@ def plain(rng, strength, n=N_ROWS):
 
 def many_levels(rng, strength):
     """The effect is a category's too, so that noise is also tested beside one."""
-    X = plain(rng, 0)[0]
-    X["noise0"], codes = (rng.integers(0, 280, N_ROWS) for _ in range(2))
-    X[["noise0", "real"]] = np.char.add("level ", np.column_stack([X["noise0"], codes]).astype(str))
-    return X if strength else X.drop(columns="real"), 2 * strength * rng.normal(size=280)[codes], {}
+    X, codes = plain(rng, 0)[0], rng.integers(0, 280, N_ROWS)
+    X["real"] = np.char.add("level ", codes.astype(str))
+    return X, 1.5 * strength * rng.normal(size=280)[codes], {}
 
 
 def number_beside_many_levels(rng, strength):
@@ -114,7 +113,7 @@ def copied_rows(rng, strength):
 DESIGNS = {
     "Independent rows": (plain, FAMILIES),
     "A category of 280 levels": (number_beside_many_levels, FAMILIES),
-    "The same, with the effect in another": (many_levels, FAMILIES),
+    "The same, with the effect in the category": (many_levels, ("gaussian",)),
     "60 groups of 15 rows": (groups, FAMILIES),
     "The same, without `groups=`": (groups_not_given, FAMILIES),
     "Survey weights of about 800": (survey_weights, FAMILIES),
@@ -157,6 +156,10 @@ def confirmed(design, family, strength, seed, **settings):
     with warnings.catch_warnings(action="ignore"):
         selector = StepwiseSelector(family=family)
         options = {"cv": 2, "scoring": scoring} | options | settings
+        known = {role: options[role] for role in options.keys() & {"groups", "sample_weight"}}
+        # Only a pick can be confirmed, and on noise there mostly is none.
+        if not selector.fit(X.iloc[rows], y[rows], **known).selected_features_:
+            return False, False
         result = assess(selector, X.iloc[rows], y[rows], **options)
     names = {name for name in result.selected if result.verdict(name) == "confirmed"}
     return bool(names - ({"real"} if strength else set())), "real" in names

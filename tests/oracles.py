@@ -144,3 +144,20 @@ def stepwise_by_criterion(refit, direction, criterion, max_features=None):
             return path
         chosen = subset
         path.append((action, name, refit.criterion(criterion, chosen)))
+
+
+def sandwich_p_value(y, others, tested, groups, family=None):
+    """The score test, with each group's leverage from the whole hat matrix."""
+    null = sm.GLM(y, sm.add_constant(others), family or sm.families.Gaussian()).fit(tol=1e-13)
+    roots = np.sqrt(null.family.variance(null.mu))[:, None]
+    hat = (exog := null.model.exog * roots) @ np.linalg.pinv(exog)
+    own = tested * roots - hat @ (tested * roots)
+    scores, kept = [], []
+    for rows in (groups == group for group in np.unique(groups)):
+        scores.append((y - null.mu)[rows] @ (own / roots)[rows])
+        kept.append(
+            1 - np.trace(own[rows].T @ hat[rows][:, rows] @ own[rows]) / (own[rows] ** 2).sum()
+        )
+    scores, k = np.array(scores), tested.shape[1]
+    statistic = scores.sum(axis=0) @ np.linalg.solve(scores.T / kept @ scores, scores.sum(axis=0))
+    return stats.beta.sf(statistic / len(scores), k / 2, (len(scores) - k) / 2)

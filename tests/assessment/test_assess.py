@@ -21,7 +21,7 @@ import shortlist as sl
 from shortlist import ShortlistWarning, StepwiseSelector, assess, compare
 from shortlist.data.survey import Survey
 from shortlist.measures.stability import multi_split_p_values
-from tests.oracles import random_table
+from tests.oracles import random_table, sandwich_p_value
 
 plt.switch_backend("agg")
 AWKWARD = {"weight": "<script>", "model year": "$x_1$", "origin": "[red]"}
@@ -131,9 +131,9 @@ def test_no_held_out_row_reaches_selection_encoding_or_imputing(monkeypatch):
     selector = StepwiseSelector(missing="indicator", include=["v0", "v1", "shade"])
     assess(selector, X, y, cv=[(np.arange(40), np.arange(40, 60))], n_resamples=2)
     # Settling, the tests' design and the answer see all rows. Then come the fold's selection
-    # and model, two half-samples, and the fold's model of all features.
-    assert [len(rows) for rows in surveyed] == [60, 60, 60, 40, 40, 30, 30, 40]
-    assert surveyed[3] == surveyed[4] == surveyed[7] == set(range(40))
+    # with its model, two half-samples, and the fold's model of all features.
+    assert [len(rows) for rows in surveyed] == [60, 60, 60, 40, 30, 30, 40]
+    assert surveyed[3] == surveyed[6] == set(range(40))
 
 
 def test_p_values_are_tests_on_the_other_half_and_groups_hold(recorder, rng):
@@ -144,7 +144,9 @@ def test_p_values_are_tests_on_the_other_half_and_groups_hold(recorder, rng):
     for rows in recorder.seen[1:]:
         rest = np.setdiff1d(np.arange(90), rows)
         assert not set(groups[rows]) & set(groups[rest])
-        by_split.append(min(1, 2 * sm.OLS(y[rest], sm.add_constant(X[rest, :2])).fit().pvalues[2]))
+        classical = sm.OLS(y[rest], sm.add_constant(X[rest, :2])).fit().pvalues[2]
+        clustered = sandwich_p_value(y[rest], X[rest, :1], X[rest, 1:2], groups[rest])
+        by_split.append(min(1, 2 * max(classical, clustered)))
     shares = np.arange(1, 20) / 20
     want = (1 - np.log(0.05)) * (np.quantile(by_split[3:], shares) / shares).min()
     assert result.p_values["x1"] == pytest.approx(want)

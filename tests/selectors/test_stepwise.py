@@ -35,7 +35,7 @@ def test_p_value_search_equals_refitting_everything(seed, family):
     for direction in DIRECTIONS:
         want = stepwise_by_p_value(refit, direction, 0.1, 0.15)
         got = StepwiseSelector(direction, threshold_in=0.1, threshold_out=0.15, family=family)
-        got.fit(refit.X, refit.y, refit.weights)
+        got.set_params(weight_kind="precisions").fit(refit.X, refit.y, refit.weights)
         assert moves(got) == [step[:2] for step in want]
         assert_allclose([s.p_value for s in got.steps_], [step[2] for step in want], rtol=1e-6)
 
@@ -48,7 +48,7 @@ def test_criterion_search_equals_refitting_everything(seed, family):
         for direction in DIRECTIONS:
             want = stepwise_by_criterion(refit, direction, criterion)
             got = StepwiseSelector(direction, criterion=criterion, family=family)
-            got.fit(refit.X, refit.y, refit.weights)
+            got.set_params(weight_kind="precisions").fit(refit.X, refit.y, refit.weights)
             assert moves(got) == [step[:2] for step in want]
             sign = -1 if criterion == "adj_r2" else 1
             assert_allclose([sign * s.score for s in got.steps_], [step[2] for step in want])
@@ -69,7 +69,9 @@ def test_bounds_that_spare_fits_leave_the_path_alone(seed, n, family, monkeypatc
     X, y = random_table(seed, n=n, p=9, family=family)
     refit = Refit(X, y, family, np.random.default_rng(seed).uniform(0.5, 1.5, len(y)))
     for direction in ["both", "backward"]:
-        got = StepwiseSelector(direction, criterion="aic", family=family).fit(X, y, refit.weights)
+        got = StepwiseSelector(
+            direction, criterion="aic", family=family, weight_kind="precisions"
+        ).fit(X, y, refit.weights)
         assert moves(got) == [s[:2] for s in stepwise_by_criterion(refit, direction, "aic")]
 
 
@@ -98,7 +100,7 @@ def test_model_equals_statsmodels(family, rng):
     X, y = random_table(1, n=200, family=family)
     weights = None if family == "multinomial" else rng.uniform(0.5, 1.2, len(y))
     selector = StepwiseSelector(include=["v0", "shade", "v3"], max_features=3, family=family)
-    model = selector.fit(X, y, weights).model_
+    model = selector.set_params(weight_kind="precisions").fit(X, y, weights).model_
     exog = pd.concat([X["v0"], pd.get_dummies(X["shade"], drop_first=True), X["v3"]], axis=1)
     exog = sm.add_constant(exog.astype(float))
     names = ["params", "bse", "tvalues", "pvalues", "llf", "aic", "nobs"]

@@ -68,9 +68,16 @@ class Picks:
         return np.exp(log_p)
 
     def residuals(self, without: int | None = None) -> Array:
-        """Of the equation in which they vary most."""
+        """Fitted less observed, in the equation in which they vary most."""
         subset = self.everything if without is None else self.smaller_ones[without]
-        return self.tests.residuals(subset)[self._widest_equation]
+        return self.tests.derivatives(subset)[0][self._widest_equation]
+
+    def curvatures(self) -> Array:
+        return self.tests.derivatives(self.everything)[1][(self._widest_equation,) * 2]
+
+    def effect(self, term: int) -> Array:
+        """The term's part of that equation's linear predictor."""
+        return self.columns(term) @ self.slopes(term)[:, self._widest_equation]
 
     def columns(self, term: int) -> Array:
         return np.asarray(self.design.restricted((term,)).dense().X, dtype=np.float64)
@@ -80,7 +87,7 @@ class Picks:
 
     @cached_property
     def _widest_equation(self) -> int:
-        return int(self.tests.residuals(self.everything).std(axis=1).argmax())
+        return int(self.tests.derivatives(self.everything)[0].std(axis=1).argmax())
 
     def _goes_alone(self, term: int) -> bool:
         return len(self.smaller_ones[term]) == len(self.everything) - 1

@@ -12,6 +12,8 @@ from shortlist.resampling.time import time_blocks
 LEAST_BLOCKS, MOST_BLOCKS, MEMORIES_A_BLOCK = 24, 200, 4
 # A series wanders if the means of its neighbouring blocks are this alike, of the fewest blocks.
 WANDERS_FROM = 0.45
+# Or if it is worth fewer independent moments than this.
+LEAST_SIZE = 18
 # Each wandering column in a model can make its residuals look more settled than they are.
 SETTLED_SIZE, SETTLED_SIZE_A_COLUMN = 30, 8
 STEPS_AGREE_BELOW = 0.001
@@ -31,26 +33,45 @@ def wandering(picks: Picks, time: Array) -> list[int]:
 
     It follows where the residuals settle, and the two also move together from block to block.
     """
-    blocks = time_blocks(time, LEAST_BLOCKS)
-
-    def drifts(term: int) -> bool:
-        columns = picks.columns(term).T[:COLUMNS_LOOKED_AT]
-        return any(lag_correlation(means_by(blocks, column)) > WANDERS_FROM for column in columns)
-
-    drifting, residuals = [t for t in picks.everything if drifts(t)], picks.residuals()
-    series = means_by(time, residuals)
-    if len(series) / memory(series) < SETTLED_SIZE + SETTLED_SIZE_A_COLUMN * len(drifting):
+    drifting = [t for t in picks.everything if _drifts(picks.columns(t), time)]
+    series = means_by(time, picks.residuals())
+    settled_size = SETTLED_SIZE + SETTLED_SIZE_A_COLUMN * len(drifting)
+    if not drifting or len(series) / memory(series) < settled_size:
         return drifting
+    is_followed = _steps_p_values(picks, drifting, time) < STEPS_AGREE_BELOW
+    return [term for term, follows in zip(drifting, is_followed, strict=True) if not follows]
 
-    def steps_agree(term: int) -> bool:
-        without = picks.residuals(term)
-        a, b = (np.diff(means_by(blocks, each)) for each in (without, without - residuals))
-        share = (a @ b) ** 2 / max((a @ a) * (b @ b), 1e-300)
-        return bool(
-            a @ b > 0 and special.betaincc(0.5, (len(a) - 1) / 2, min(share, 1)) < STEPS_AGREE_BELOW
-        )
 
-    return [term for term in drifting if not steps_agree(term)]
+def _drifts(columns: Array, time: Array) -> bool:
+    """Block means see through noise on top of a walk, and the memory sees a walk that returns."""
+    blocks = time_blocks(time, LEAST_BLOCKS)
+    return any(
+        lag_correlation(means_by(blocks, column)) > WANDERS_FROM
+        or memory(series := means_by(time, column)) > max(len(series) / LEAST_SIZE, 3)
+        for column in columns.T[:COLUMNS_LOOKED_AT]
+    )
+
+
+def _steps_p_values(picks: Picks, terms: list[int], time: Array) -> Array:
+    """Of regressing the target's steps from block to block on those of the terms' effects.
+
+    Unrelated walks look related, but their steps do not.
+    """
+    blocks = time_blocks(time, 2 * LEAST_BLOCKS)
+    effects = np.column_stack([means_by(blocks, picks.effect(term)) for term in terms])
+    curvatures = means_by(blocks, picks.curvatures())
+    target = effects.sum(axis=1) - means_by(blocks, picks.residuals()) / (curvatures + 1e-100)
+    # A step between blocks that say little counts little.
+    roots = np.sqrt(curvatures[1:] * curvatures[:-1] / (curvatures[1:] + curvatures[:-1] + 1e-100))
+    X = np.column_stack([np.diff(effects, axis=0), np.ones(len(roots))]) * roots[:, None]
+    y, inverse, df = np.diff(target) * roots, np.linalg.pinv(X), len(X) - X.shape[1]
+    if df < LEAST_BLOCKS / 3:
+        return np.ones(len(terms))
+    errors = (y - X @ (inverse @ y)) / np.maximum(1 - np.vecdot(X, inverse.T), 0.05)
+    variances = np.maximum(
+        inverse**2 @ errors**2, (inverse**2).sum(axis=1) * (errors @ errors) / len(X)
+    )
+    return 2 * special.stdtr(df, -(inverse @ y) / np.sqrt(variances + 1e-300))[:-1]
 
 
 def may_follow_rows(y: Array) -> bool:

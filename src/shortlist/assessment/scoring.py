@@ -114,10 +114,10 @@ class ModelScorer:
     def all_features(self, template: Any, split: Split) -> float:
         if not self._fits_all_features:
             return self.others.all_features(template, split)
-        preparing = _preparing(template)
-        sample = self._after(
-            steps_of(split.fit(make_pipeline(*preparing), self.sample)) if preparing else []
-        )
+        if preparing := _preparing(template):
+            plain = replace(self.sample, weights=None, offset=None)
+            preparing = steps_of(split.fit(make_pipeline(*preparing), plain))
+        sample = self._after(preparing)
         return self._refit_and_score(sample, np.arange(sample.table.n_columns), split)
 
     def baseline(self, split: Split) -> float:

@@ -1,6 +1,7 @@
 """Least squares with an intercept: every neighbouring subset from one factorisation."""
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 
 from shortlist._types import Array, Subset
 from shortlist.data.target import Target
@@ -17,6 +18,7 @@ from shortlist.solvers.compression import ALIASED, Compressed, exact_gradient
 UPDATES_A_BASIS = 500
 # The variance inflation above which final coefficients get a step of iterative refinement.
 WORTH_REFINING = 1e4
+MANY_LEVELS = 30
 
 
 class LeastSquares:
@@ -144,6 +146,10 @@ class LeastSquares:
         # In units of each column's noise, a direction is real when it is longer than 1.
         noise = np.where(self.varies[columns], self.noise[columns], np.inf)
         outside = self.basis.outside(columns) / noise
+        if width >= MANY_LEVELS and len(columns) == width:
+            found = _gain_by_cross_products(outside, self.basis.residual)
+            if found is not None:
+                return np.array(found[:1]), np.array(found[1:])
         blocks = outside.T.reshape(-1, width, len(outside)).mT
         directions, lengths, _ = np.linalg.svd(blocks, full_matrices=False)
         real = lengths > 1
@@ -169,3 +175,21 @@ class LeastSquares:
                 lost = lost @ turn[:, (shared > 1).sum() :]
             losses[position], df[position] = ((basis.Qy @ lost) ** 2).sum(), lost.shape[1]
         return losses, df
+
+
+def _gain_by_cross_products(columns: Array, residual: Array) -> tuple[float, int] | None:
+    """Far quicker than an SVD. None unless each column is clearly its own or clearly aliased.
+
+    The columns are in units of their noise.
+    """
+    products = columns.T @ columns
+    least = max(CANCELLED * products.diagonal().max(), 1.0)
+    factor, order, rank, _ = lapack.dpstrf(products, tol=least)
+    if not rank:
+        return None
+    own, rest, triangle = order[:rank] - 1, order[rank:] - 1, factor[:rank, :rank]
+    left = columns[:, rest] - columns[:, own] @ solve_triangular(triangle, factor[:rank, rank:])
+    if (squared_norms(left) > 1).any():
+        return None
+    along = solve_triangular(triangle, residual @ columns[:, own], trans="T")
+    return float(along @ along), rank

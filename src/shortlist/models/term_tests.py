@@ -76,11 +76,9 @@ class TermTests:
             for tested, slopes in nulls
         ]
 
-    def residuals(self, subset: Subset) -> Array:
-        """Equations by rows, on the scale of the score."""
-        return weighted_derivatives(self.family, self._block(subset), self.model.params_of(subset))[
-            0
-        ]
+    def derivatives(self, subset: Subset) -> tuple[Array, Array]:
+        """Each row's, at the subset's fit."""
+        return weighted_derivatives(self.family, self._block(subset), self.model.params_of(subset))
 
     def _is_crowded(self, width: int, count: float, q: int | None = None) -> bool:
         coefficients = width * (q or self.family.n_equations)

@@ -51,7 +51,7 @@ class _Moves:
             found = [self._classical(action, below, rest)]
         else:
             found = self._entering(below, rest) if action == "add" else self._leaving(rest)
-        found += self._of_levels(action, terms[is_by_levels])
+        found += self._of_levels(action, below, terms[is_by_levels])
         return min((move for move in found if move and move[0] < below), default=None)
 
     def _classical(self, action: Action, below: float, among: Array | None) -> Found | None:
@@ -83,16 +83,16 @@ class _Moves:
         redundant: list[Found | None] = [move for move in moves if move and move[0] == -inf]
         return redundant[-1:] or moves
 
-    def _of_levels(self, action: Action, terms: Array) -> list[Found | None]:
-        if not len(terms):
-            return []
+    def _of_levels(self, action: Action, below: float, terms: Array) -> list[Found | None]:
         model, moves = self.model, list[Found | None]()
-        for term, df in zip(terms.tolist(), model.trials(action, terms).df.tolist(), strict=True):
-            if action == "drop":
-                others = after(model.subset, action, term)
-                moves.append(
-                    (-inf if df == model.df else -self.tests.of_levels(term, others), term)
-                )
-            elif model.df < df <= model.max_df:
-                moves.append((self.tests.of_levels(term, model.subset), term))
+        for term in terms.tolist():
+            others = model.subset if action == "add" else after(model.subset, action, term)
+            log_p = self.tests.of_levels(term, others)
+            # The rank of so many columns costs more than their test, so it comes second.
+            if action == "drop" or log_p < below:
+                df = model.trials(action, np.array([term])).df.item()
+                if action == "drop":
+                    moves.append((-inf if df == model.df else -log_p, term))
+                elif model.df < df <= model.max_df:
+                    moves.append((log_p, term))
         return moves

@@ -62,10 +62,12 @@ def fit_carefully(problem: Problem, columns: Array) -> Fit:
     beta = np.zeros((len(columns), problem.intercepts.shape[1]))
     beta[0], loss = problem.intercepts[0], problem.null_losses.item()
     for _ in range(MOST_STEPS):
-        floor, shape = floor_at(problem, loss), shape_at(problem, columns, beta, 0.0)
+        floor, before = floor_at(problem, loss), loss
+        # Walls count in this step, all but those too faint to be told from rounding.
+        shape = shape_at(problem, columns, beta, 1e-8 * floor)
         descent = -shape.gradient @ (axes := shape.axes)
         beta, loss = _advanced(problem, columns, beta, loss, axes @ descent)
-        if descent @ descent > 10 * floor:
+        if descent @ descent > 10 * floor and before - loss > floor:
             continue
         shape = shape_at(problem, columns, beta, 100 * floor)
         descent = -shape.gradient @ (axes := shape.axes)

@@ -1,0 +1,159 @@
+"""Noise is not confirmed, real effects are, and what cannot be tested is said to be so."""
+
+import json
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import SelectFromModel, SelectKBest, f_regression
+from sklearn.linear_model import Lasso, Ridge
+from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import shortlist as sl
+from benchmarks.false_confirmations import DESIGNS, confirmed
+from shortlist import ShortlistWarning, StepwiseSelector, assess
+from tests.oracles import random_table
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_small_run_of_the_benchmark(design):
+    families = DESIGNS[design][1]
+    runs = [
+        confirmed(design, families[seed % min(len(families), 2)], strength, seed, n_resamples=10)
+        for seed in range(4)
+        for strength in (0, 1)
+    ]
+    assert not any(is_false for is_false, _ in runs)
+    assert sum(is_found for _, is_found in runs[1::2]) >= 3 or design == "Random walks"
+
+
+@pytest.mark.parametrize("design", ["groups", "spread", "weights"])
+def test_noise_that_is_always_picked_is_not_confirmed(design, rng):
+    """With no search in the way, this is the test alone."""
+    groups, found = np.arange(400) // 10, 0
+    for _ in range(25):
+        x, y, options = rng.lognormal(0, 1.2, 400), rng.normal(size=400), {}
+        if design == "groups":
+            x, y, options = x[groups], y[groups] + rng.normal(size=400) / 3, {"groups": groups}
+        elif design == "weights":
+            options = {"sample_weight": rng.lognormal(6, 1.5, 400)}
+        y = y * x if design == "spread" else y
+        result = (
+            assess(SelectKBest(k=1, score_func=f_regression), x[:, None], y, cv=2, n_resamples=10)
+            if not options
+            else assess(sl.mRMR("FCQ", 1), x[:, None], y, cv=2, n_resamples=10, **options)
+        )
+        found += result.p_values["x0"] < 0.05
+    assert found <= 1
+
+
+def walks(rng, n=600):
+    steps = rng.normal(size=(n, 5))
+    return pd.DataFrame(steps[:, 1:].cumsum(axis=0)).add_prefix("w"), steps[:, 0].cumsum()
+
+
+@pytest.mark.parametrize("how", [{"cv": TimeSeriesSplit(3)}, {"time": np.arange(600)}, {}])
+def test_wandering_series_are_untested(how, rng):
+    result = assess(StepwiseSelector(), *walks(rng), n_resamples=10, **how)
+    assert {result.verdict(name) for name in result.selected} == {"untested"}
+    assert min(result.p_values.values()) == 1
+    assert "random walk" in " ".join(result.answer())
+    assert ("time" in result.noticed) == (not how)
+
+
+def test_a_target_that_follows_a_walk_is_tested(rng):
+    X = walks(rng)[0]
+    result = assess(StepwiseSelector(), X, X["w0"] + rng.normal(size=600), time=np.arange(600))
+    assert (result.verdict("w0"), result.later["w0"]) == ("confirmed", "holds")
+
+
+def test_folds_look_forward_and_effects_are_checked_in_later_rows(rng):
+    X, is_early = pd.DataFrame(rng.normal(size=(900, 3)), columns=[*"abc"]), np.arange(900) < 600
+    y = X["a"] + X["b"] * is_early + X["c"] * np.where(is_early, 2, -1) + rng.normal(size=900)
+    days = pd.Series(pd.date_range("2020-01-01", periods=300).repeat(3))
+    table = X.assign(y=y, day=days).sample(frac=1, random_state=0)
+    result = assess(StepwiseSelector(), table, "y", time="day", n_resamples=4)
+    assert result.later == {"a": "holds", "b": "fades", "c": "reverses"}
+    want = cross_val_score(Ridge(1e-9), X, y, cv=TimeSeriesSplit(5))
+    assert_allclose(result.fold_scores["selected"], want, rtol=1e-6)
+    assert "reverses" in result.to_html()
+    as_text = table.assign(day=table["day"].dt.strftime("%d/%m/%Y"))
+    with pytest.raises(ValueError, match="order is not clear"):
+        assess(StepwiseSelector(), as_text, "y", time="day")
+
+
+@pytest.mark.parametrize("by", ["mpg", "weight", ["origin", "mpg"], "model year"])
+def test_a_sorted_table_is_not_a_time_series(by, cars):
+    result = assess(StepwiseSelector(), cars.sort_values(by), "mpg", n_resamples=10)
+    assert (result.noticed, result.verdict("weight")) == ({}, "confirmed")
+
+
+def test_too_few_groups_leave_picks_untested():
+    X, y = random_table(0, n=300)
+    result = assess(StepwiseSelector(), X, y, cv=3, n_resamples=6, groups=np.arange(300) % 4)
+    assert {result.verdict(name) for name in result.selected} == {"untested"}
+    assert "too few groups" in " ".join(result.answer())
+
+
+def test_a_poisson_selection_is_scored_by_its_own_model(rng):
+    X, offset, folds = rng.normal(size=(400, 3)), rng.normal(size=400), KFold(3)
+    y = rng.poisson(np.exp(1 + 1.2 * X[:, 0] + offset))
+
+    def scores(columns):
+        exog = np.column_stack([np.ones(400), X[:, columns]])
+        for train, test in folds.split(X):
+            fit = sm.GLM(y[train], exog[train], sm.families.Poisson(), offset[train]).fit()
+            yield r2_score(y[test], fit.predict(exog[test], offset=offset[test]))
+
+    poisson = StepwiseSelector(family="poisson")
+    for selector in (poisson, make_pipeline(StandardScaler(), poisson), sl.EnsembleFS(poisson, 2)):
+        result = assess(selector, X, y, cv=folds, offset=offset, n_resamples=2)
+        for kind, columns in [("selected", [0]), ("all_features", [0, 1, 2]), ("baseline", [])]:
+            assert_allclose(result.fold_scores[kind], list(scores(columns)), rtol=1e-5)
+        assert result.scored_by == "its own Poisson model"
+        assert result.scored_by in " ".join(result.answer())
+
+
+def test_a_wrapper_is_scored_by_its_own_estimator(cars):
+    X, y, forest = cars.drop(columns="mpg"), cars["mpg"], RandomForestRegressor(3, random_state=0)
+    for selector in (sl.RFE(forest, step=3), SelectFromModel(forest)):
+        result = assess(selector, X, y, cv=KFold(3), n_resamples=2)
+        assert result.scored_by == "RandomForestRegressor"
+        assert_allclose(
+            result.fold_scores["selected"],
+            cross_val_score(make_pipeline(selector, forest), X, y, cv=3),
+        )
+    assert assess(sl.mRMR(k=2), X, y, n_resamples=2).scored_by == "the built-in linear model"
+    assert assess(StepwiseSelector(), X, y, Ridge(), n_resamples=2).scored_by == "Ridge"
+
+
+def test_forced_terms_count_in_neither_stability_nor_verdicts(rng):
+    X, y = rng.normal(size=(100, 12)), rng.normal(size=100)
+    result = assess(sl.mRMR("FCD", 7, include=range(6)), X, y, n_resamples=20)
+    assert [result.verdict(name) for name in result.selected[:6]] == ["forced"] * 6
+    shares = np.array(list(result.frequencies.values()))[6:]
+    assert result.stability == pytest.approx(
+        1 - 20 / 19 * np.mean(shares * (1 - shares)) / (5 / 36)
+    )
+    assert json.loads(json.dumps(result.to_dict()))["verdicts"]["x0"] == "forced"
+
+
+def test_every_warning_reaches_the_result_and_the_page(rng):
+    X = rng.normal(size=(100, 3))
+    with pytest.warns(ShortlistWarning, match="Separation"):
+        result = assess(StepwiseSelector(), X, X[:, 0] > 0, n_resamples=2)
+    assert [text[:10] for text in result.to_dict()["warnings"]] == ["Separation"]
+    assert "Separation" in result.to_html()
+    assert "Separation" in str(result)
+    with warnings.catch_warnings(record=True, action="default") as shown:
+        result = assess(sl.mRMR(k=2), X, X.sum(axis=1), Lasso(1e-9, max_iter=1), n_resamples=2)
+    assert ConvergenceWarning in {each.category for each in shown}
+    assert "did not converge" in result.warnings[0]
