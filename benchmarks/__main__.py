@@ -3,6 +3,11 @@ import sys
 
 SPEED = ["stepwise", "mrmr", "wrappers", "ensembles", "best_subset", "assessment"]
 
-# One process a suite, since some peers change global settings when they are imported.
-runs = [subprocess.run([sys.executable, "-m", f"benchmarks.{s}"]) for s in sys.argv[1:] or SPEED]
-sys.exit(any(run.returncode for run in runs))
+failed = []
+for suite in sys.argv[1:] or SPEED:
+    print(f"\n## {suite}", flush=True)
+    # One process a suite, since some peers change global settings when they are imported.
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{suite}"]).returncode:
+        failed.append(suite)
+if failed:
+    sys.exit(f"\nFailed: {', '.join(failed)}")
