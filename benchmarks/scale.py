@@ -17,7 +17,10 @@ import pyarrow.parquet as pq
 
 import shortlist
 
-from .harness import header, planted, print_frame, row, timed, warm
+from .agreement import positions, same_order
+from .generated import planted
+from .report import Report, print_frame
+from .timing import timed
 
 ROWS_A_FILE = 250_000
 N_FILES = 40
@@ -60,27 +63,32 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def against_polars(files):
+def against_polars(report, files):
+    """Every side starts from the files."""
+    # Imported here so that the peers add nothing to the peak memory of the other processes.
     import mrmr.polars
     import polars as pl
 
+    from .peers import rust_fcq
+
     pl.pearson_corr = pl.corr  # the peer still calls it by the name that Polars has dropped
-    ours, fitted = warm(lambda: JOBS["FCQ"](ds.dataset(files)))
-    frame = pl.read_parquet(files)
-    theirs, picks = timed(lambda: mrmr.polars.mrmr_regression(frame, "y", 15, show_progress=False))
-    same = picks == fitted.selected_features_
-    row(
-        "FCQ, 1,000,000 rows; we read Parquet, the peer a frame",
-        ours,
-        "mrmr_selection, Polars",
-        theirs,
-        5,
-        same,
-    )
+
+    def with_mrmrs():
+        frame = pl.read_parquet(files)
+        return rust_fcq(15, frame.drop("y"), frame["y"])
+
+    def with_mrmr_selection():
+        names = mrmr.polars.mrmr_regression(pl.read_parquet(files), "y", 15, show_progress=False)
+        return [int(name[1:]) for name in names]
+
+    ours = timed(lambda: JOBS["FCQ"](ds.dataset(files)), positions)
+    theirs = {"mrmrs": timed(with_mrmrs), "mrmr_selection": timed(with_mrmr_selection)}
+    job = f"FCQ from Parquet, {len(files) * ROWS_A_FILE:,} x 100"
+    report.race(job, ours, theirs, same_order, {"mrmr_selection": 5})
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, Report() as report:
         files = [Path(folder) / f"{number}.parquet" for number in range(N_FILES)]
         with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
             list(pool.map(write, files))
@@ -89,15 +97,8 @@ if __name__ == "__main__":
             columns = [f"{count * ROWS_A_FILE:,} rows, s", f"peak GB at {count * ROWS_A_FILE:,}"]
             results[columns] = [apart(measure, job, files[:count]) for job in JOBS]
         print_frame("Time and peak memory", results, 2)
-        header("Scale")
         seconds = results.iloc[:, -2]
         for job in ("stepwise", "FCQ"):
-            row(
-                f"{job}, 10,000,000 x 100",
-                seconds[job],
-                "the faster scan",
-                seconds[:2].min(),
-                0.5,
-                "-",
-            )
-        against_polars(files[:4])
+            label = f"{job}, {N_FILES * ROWS_A_FILE:,} x 100"
+            report.beside(label, seconds[job], "the faster scan", seconds[:2].min(), 0.5)
+        against_polars(report, files[:4])

@@ -1,8 +1,9 @@
 """RFE, sequential and genetic selection against scikit-learn and mlxtend."""
 
 import warnings
+from functools import partial
+from operator import attrgetter
 
-import numpy as np
 from mlxtend.feature_selection import SequentialFeatureSelector as Mlxtend
 from sklearn import feature_selection as fs
 from sklearn.datasets import load_breast_cancer
@@ -13,94 +14,88 @@ from sklearn.preprocessing import scale
 
 from shortlist import AGA, RFE, RFECV, SequentialSelector
 
-from .harness import header, overlap, planted, planted_classes, row, timed, warm
+from .agreement import same_columns, same_once_converged, support, within
+from .generated import planted, planted_classes
+from .report import FASTEST, Report
+from .timing import timed
+
+NAMESAKES = {RFE: fs.RFE, RFECV: fs.RFECV, SequentialSelector: fs.SequentialFeatureSelector}
+BY_LOG_LOSS = {"cv": StratifiedKFold(), "scoring": "neg_log_loss"}
 
 
-def race(job, ours, theirs, X, y, target):
-    """Where answers differ, the peer is run again to convergence, untimed, for the check."""
-    our_time, fitted = warm(lambda: ours.fit(X, y))
-    their_time, peer = timed(lambda: theirs.fit(X, y))
-    same = overlap(fitted.get_support(True), peer.get_support(True))
-    if same is not True and isinstance(theirs.estimator, LogisticRegression):
-        theirs.set_params(estimator__tol=1e-10, estimator__max_iter=10_000)
-        converged = overlap(fitted.get_support(True), theirs.fit(X, y).get_support(True))
-        same = "once the peer converges" if converged is True else converged
-    row(job, our_time, "scikit-learn", their_time, target, same)
-    return our_time, fitted
+def fitted(selector, X, y):
+    return timed(lambda: selector.fit(X, y), support)
 
 
-def rfe(job, estimator, X, y, target, **options):
-    race(f"RFE, {job}", RFE(estimator, **options), fs.RFE(estimator, **options), X, y, target)
+def race(report, job, kind, estimator, X, y, target, **options):
+    """Against scikit-learn's class of that kind, with the same estimator and options."""
+    ours, peer = fitted(kind(estimator, **options), X, y), NAMESAKES[kind](estimator, **options)
+    theirs = {"scikit-learn": fitted(peer, X, y)}
+    report.race(job, ours, theirs, same_once_converged(peer, X, y), {FASTEST: target})
+    return ours
 
 
-def sequential(job, estimator, X, y, target, **options):
-    pair = (
-        SequentialSelector(estimator, **options),
-        fs.SequentialFeatureSelector(estimator, **options),
-    )
-    return race(f"Sequential, {job}", *pair, X, y, target)
+def sequential_against_all(report, X, y):
+    model = LogisticRegression()
+    ours = fitted(SequentialSelector(model, n_features_to_select=10, **BY_LOG_LOSS), X, y)
+    theirs = {}
+    for n_jobs, suffix in [(1, ""), (-1, " (all cores)")]:
+        options = BY_LOG_LOSS | {"n_jobs": n_jobs}
+        peer = fs.SequentialFeatureSelector(model, n_features_to_select=10, **options)
+        theirs[f"scikit-learn{suffix}"] = fitted(peer, X, y)
+        search = partial(Mlxtend(model, 10, **options).fit, X, y)
+        theirs[f"mlxtend{suffix}"] = timed(search, attrgetter("k_feature_idx_"))
+    job = "Sequential, logistic, breast cancer, 10 features"
+    report.race(job, ours, theirs, same_columns, {FASTEST: 20})
 
 
-def genetic(job, estimator, X, y, target, **options):
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    ours, fitted = warm(lambda: AGA(estimator, cv=folds, **options).fit(X, y))
-    chosen = fitted.transform(X)
-    theirs, scores = timed(lambda: cross_val_score(estimator, chosen, y, cv=folds, scoring="f1"))
-    same = f"F1 {fitted.score_:.4f}, {scores.mean():.4f}"
-    row(
-        f"AGA, {job}, a subset",
-        ours / fitted.n_evaluations_,
-        "cross_val_score",
-        theirs,
-        target,
-        same,
-    )
+def forest(report, X, y):
+    model = RandomForestClassifier(20, random_state=0)
+    options = {"n_features_to_select": 2, "cv": StratifiedKFold()}
+    job = "Sequential, forest, 2 features"
+    one = race(report, job, SequentialSelector, model, X, y, 1, **options)
+    two = fitted(SequentialSelector(model, n_jobs=2, **options), X, y)
+    same = report.checked(f"{job}, n_jobs=2", same_columns(one.answer, two.answer))
+    reference = f"ourselves, n_jobs=1 (same answer: {same})"
+    report.beside(f"{job}, n_jobs=2", two.seconds, reference, one.seconds, 1.8)
 
 
-def small():
+def genetic(report, table, X, y, **options):
+    """No peer breeds the same subsets, so only the winner's score can be checked."""
+    model, folds = LogisticRegression(), StratifiedKFold(5, shuffle=True, random_state=0)
+    seconds, search = timed(lambda: AGA(model, metric="f1", cv=folds, **options).fit(X, y))
+    score = cross_val_score(model, search.transform(X), y, cv=folds, scoring="f1").mean()
+    job = f"AGA, logistic, {table}, {search.n_evaluations_:,} subsets"
+    report.alone(job, seconds, within(0.001, "scikit-learn's F1")(search.score_, score))
+
+
+def small(report):
     X, y = planted(10_000, 200, 20)
-    rfe("linear, 10,000 x 200 to 20", LinearRegression(), X, y, 100, n_features_to_select=20)
+    job = "RFE, linear, 10,000 x 200 to 20"
+    race(report, job, RFE, LinearRegression(), X, y, 100, n_features_to_select=20)
     X, y = load_breast_cancer(return_X_y=True)
     X = scale(X)
-    pair = RFECV(LogisticRegression(), step=0.1), fs.RFECV(LogisticRegression(), step=0.1)
-    race("RFECV, logistic, breast cancer", *pair, X, y, 10)
-    job, folds = "logistic, breast cancer, 10 features", StratifiedKFold()
-    options = {"cv": folds, "scoring": "neg_log_loss"}
-    ours, fitted = sequential(
-        job, LogisticRegression(), X, y, 20, n_features_to_select=10, **options
-    )
-    theirs, peer = timed(lambda: Mlxtend(LogisticRegression(), 10, **options).fit(X, y))
-    same = overlap(fitted.get_support(True), peer.k_feature_idx_)
-    row(f"Sequential, {job}", ours, "mlxtend", theirs, 20, same)
-    genetic("logistic, breast cancer", LogisticRegression(), X, y, 30)
-
-    forest, options = (
-        RandomForestClassifier(20, random_state=0),
-        {"n_features_to_select": 2, "cv": folds},
-    )
-    one, fitted = sequential("forest, 2 features", forest, X, y, 1, **options)
-    two, shared = warm(lambda: SequentialSelector(forest, n_jobs=2, **options).fit(X, y))
-    same = np.array_equal(fitted.support_, shared.support_)
-    row("Sequential, forest, n_jobs=2", two, "ourselves, n_jobs=1", one, 1.8, same)
+    race(report, "RFECV, logistic, breast cancer", RFECV, LogisticRegression(), X, y, 10, step=0.1)
+    sequential_against_all(report, X, y)
+    genetic(report, "breast cancer", X, y)
+    forest(report, X, y)
 
 
-def large():
-    for n, p in [(50_000, 300), (200, 5000)]:
-        shape, options = f"{n:,} x {p:,}", {"n_features_to_select": 20, "step": 0.05}
-        X, y = planted(n, p, 20)
-        rfe(f"linear, {shape}", LinearRegression(), X, y, 2, **options)
-        race(
-            f"RFECV, ridge, {shape}", RFECV(Ridge(), step=0.1), fs.RFECV(Ridge(), step=0.1), X, y, 2
-        )
-        X, y = planted_classes(n, p, 20)
-        rfe(f"logistic, {shape}", LogisticRegression(), X, y, 2, **options)
-        options = {"n_features_to_select": 1, "cv": StratifiedKFold(), "scoring": "neg_log_loss"}
-        sequential(f"logistic, {shape}, one step", LogisticRegression(), X, y, 2, **options)
-        genetic(f"logistic, {shape}", LogisticRegression(), X, y, 2, m=10, max_generations=2)
+def large(report, n, p):
+    shape, to_twenty = f"{n:,} x {p:,}", {"n_features_to_select": 20, "step": 0.05}
+    X, y = planted(n, p, 20)
+    race(report, f"RFE, linear, {shape}", RFE, LinearRegression(), X, y, 2, **to_twenty)
+    race(report, f"RFECV, ridge, {shape}", RFECV, Ridge(), X, y, 2, step=0.1)
+    X, y = planted_classes(n, p, 20)
+    race(report, f"RFE, logistic, {shape}", RFE, LogisticRegression(), X, y, 2, **to_twenty)
+    job, options = f"Sequential, logistic, {shape}, one step", {"n_features_to_select": 1}
+    race(report, job, SequentialSelector, LogisticRegression(), X, y, 2, **options, **BY_LOG_LOSS)
+    genetic(report, shape, X, y, m=10, max_generations=2)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    header("Wrappers")
-    small()
-    large()
+    with Report() as report:
+        small(report)
+        large(report, 50_000, 300)
+        large(report, 200, 5000)
