@@ -14,23 +14,25 @@ from sklearn_genetic import GAFeatureSelectionCV
 from shortlist import AGA
 
 from . import tables
-from .harness import print_frame
+from .report import print_frame
 
 TABLES = ["breast cancer", "german credit", "heart disease", "bank", "colon"]
 
 
+def by_f1(folds, **options):
+    return AGA(LogisticRegression(), metric="f1", cv=folds, **options)
+
+
 def fitness(X, y, folds, mask):
     options = {"m": 2, "max_generations": 0, "include": range(mask.sum())}
-    return AGA(LogisticRegression(), cv=folds, **options).fit(X[:, mask], y).score_
+    return by_f1(folds, **options).fit(X[:, mask], y).score_
 
 
 def contenders(X, y, seed):
     folds = StratifiedKFold(5, shuffle=True, random_state=seed)
-    ours = AGA(LogisticRegression(), cv=folds, random_state=seed).fit(X, y)
+    ours = by_f1(folds, random_state=seed).fit(X, y)
     # A first generation of that size is a random search.
-    blind = AGA(
-        LogisticRegression(), ours.n_evaluations_, cv=folds, max_generations=0, random_state=seed
-    )
+    blind = by_f1(folds, m=ours.n_evaluations_, max_generations=0, random_state=seed)
     # 25 of the peer's generations already allow it more evaluations than AGA uses.
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002 - the peer draws from the global generator

@@ -13,10 +13,11 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import scale
 
 from shortlist import mRMR
-from shortlist.selectors.mrmr import VARIANTS
 
 from . import tables
-from .harness import print_frame
+from .report import print_frame
+
+VARIANTS = ["MID", "MIQ", "FCD", "FCQ", "RFCQ", "FRQ", "RFRQ", "JMI", "CMIM"]
 
 
 def rankings(X, y, k, task="auto"):

@@ -16,10 +16,10 @@ from sklearn.model_selection import GridSearchCV, ShuffleSplit, StratifiedShuffl
 from sklearn.preprocessing import scale
 
 import shortlist as sl
-from shortlist.measures.stability import stability
 
 from . import tables
-from .harness import planted, print_frame
+from .generated import planted
+from .report import print_frame
 
 TABLES = [
     "auto-mpg",
@@ -88,6 +88,12 @@ def trial(X, y, n_splits):
     return {
         name: (np.mean(scores), np.array(supports)) for name, (scores, supports) in results.items()
     }
+
+
+def stability(supports):
+    """Nogueira's index. shortlist gives it only for its own ensembles, and peers need it too."""
+    by_chance = supports.var()
+    return 1 - supports.var(axis=0, ddof=1).mean() / by_chance if by_chance else 1.0
 
 
 def real_tables():
