@@ -5,17 +5,17 @@ import pandas as pd
 
 from shortlist import StepwiseSelector, assess
 
-from .harness import header, planted, print_frame, row, timed, warm
-from .stepwise import statsmodels_loop
+from .generated import planted
+from .report import Report, print_frame
+from .timing import timed
 
 RUNS = 200
 
 
-def speed():
+def speed(report):
     X, y = planted(5000, 100, 15)
-    ours, _ = warm(lambda: assess(StepwiseSelector(), X, y))
-    theirs, _ = timed(lambda: statsmodels_loop(pd.DataFrame(X), y))
-    row("assess of stepwise, 5,000 x 100", ours, "one statsmodels loop", theirs, 1, "-")
+    run = timed(lambda: assess(StepwiseSelector(), X, y))
+    report.alone("assess of stepwise, 5,000 x 100", run.seconds)
 
 
 def honesty(n_true):
@@ -41,7 +41,7 @@ def honesty(n_true):
 
 
 if __name__ == "__main__":
-    header("Assessment")
-    speed()
+    with Report() as report:
+        speed(report)
     table = pd.DataFrame({"pure noise": honesty(0), "3 true features": honesty(3)})
     print_frame(f"{RUNS} runs on 200 x 100", table)
