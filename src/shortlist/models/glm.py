@@ -193,12 +193,16 @@ class Glm:
             own = columns[i][1:] - 1
             # Newton would fit the rounding error by which a coarse aliased column differs.
             is_loose = dfs[i] < len(own) * self.family.n_equations and self._is_coarse[own].any()
-            self._tried[subset] = fit if is_converged and not is_loose else self._fit_afresh(subset)
+            if is_loose or not is_converged:
+                fit = self._fit_afresh(subset, None if is_loose else fit)
+            self._tried[subset] = fit
 
-    def _fit_afresh(self, subset: Subset) -> Fit:
+    def _fit_afresh(self, subset: Subset, guess: Fit | None = None) -> Fit:
         """For nearly collinear columns, or a warm start too far out."""
         kept = np.concatenate([[True], LeastSquares(self.data, self.layout).independent(subset)])
-        fit = fit_carefully(self.problem, self._columns(subset)[kept])
+        if guess:
+            guess = None if guess.beta[~kept].any() else Fit(guess.beta[kept], guess.loss, False)
+        fit = fit_carefully(self.problem, self._columns(subset)[kept], guess)
         beta = np.zeros((len(kept), self.family.n_equations))
         beta[kept] = fit.beta
         self.n_unconverged += not fit.is_converged

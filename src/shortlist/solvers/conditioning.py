@@ -18,7 +18,7 @@ from shortlist.kernels.newton import FLOOR_IN_TOLERANCES, TOLERANCE
 from shortlist.solvers.newton import Point, Problem, least_chances
 from shortlist.solvers.rows import StandardRows, Sums
 
-MOST_STEPS = 400
+MOST_STEPS, STEPS_FROM_A_GUESS = 400, 3
 MOST_WALLS = 2000
 CELLS_AT_ONCE = 1 << 22
 # Of the Hessian scaled to a unit diagonal: a weak eigenvalue, and a root that is only rounding.
@@ -57,11 +57,18 @@ class Shape:
         return np.hstack([self.curved, NEARLY_FREE * self.flat])
 
 
-def fit_carefully(problem: Problem, columns: Array) -> Fit:
-    """From the fit with no columns. `columns` must be independent on all rows."""
+def fit_carefully(problem: Problem, columns: Array, guess: Fit | None = None) -> Fit:
+    """`columns` must be independent on all rows. A guess is often right, and only lacks proof."""
+    if guess and (fit := _descended(problem, columns, guess, STEPS_FROM_A_GUESS)).is_converged:
+        return fit
     beta = np.zeros((len(columns), problem.intercepts.shape[1]))
-    beta[0], loss = problem.intercepts[0], problem.null_losses.item()
-    for _ in range(MOST_STEPS):
+    beta[0] = problem.intercepts[0]
+    return _descended(problem, columns, Fit(beta, problem.null_losses.item(), False), MOST_STEPS)
+
+
+def _descended(problem: Problem, columns: Array, start: Fit, most_steps: int) -> Fit:
+    beta, loss = start.beta, start.loss
+    for _ in range(most_steps):
         floor, before = floor_at(problem, loss), loss
         # Walls count in this step, all but those too faint to be told from rounding.
         shape = shape_at(problem, columns, beta, 1e-8 * floor)
