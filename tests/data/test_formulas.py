@@ -175,11 +175,11 @@ def test_best_subsets_respect_the_hierarchy(cars):
 
 
 def test_missing_values_and_unseen_levels(cars):
-    cars.loc[:4, "weight"] = np.nan
+    cars.iloc[:10, cars.columns.get_loc("weight")] = np.nan
     formula = "mpg ~ scale(weight) + C(origin, ref=3)"
     with pytest.raises(ValueError, match=r"missing values.*weight"):
         everything(formula, cars)
-    assert everything(formula, cars, missing="drop").model_.nobs == 387
+    assert everything(formula, cars, missing="drop").model_.nobs == 382
     model = everything(formula, cars, missing="indicator").model_
     assert model.names[2:4] == ["scale(weight)[missing]", "C(origin, ref=3)[T.1]"]
     with pytest.warns(ShortlistWarning, match="unseen"):

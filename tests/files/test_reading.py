@@ -89,7 +89,7 @@ def test_other_containers(name, table, select, tmp_path, monkeypatch):
 
 def test_missing_cells_and_other_decisions_are_listed(table, select, tmp_path):
     table["v1"] = table["v1"].astype(object)
-    table.loc[:4, "v1"], table.loc[79, "y"] = ["?", "NA", "n/a", "#N/A", " "], np.nan
+    table.loc[:9, "v1"], table.loc[79, "y"] = ["?", "NA", "n/a", "#N/A", " "] * 2, np.nan
     extras = {
         "n": range(1, 81),
         "CustomerID": np.arange(80) ** 2 + 900,
@@ -191,7 +191,7 @@ def test_numbers_that_cannot_be_read_are_never_left_out_silently(cells, table, e
 
 def test_codes_stay_apart_and_say_nothing_of_decimal_marks(select, tmp_path):
     rows = [
-        f'1.{100 + i},"1,2",{["1.1", "1.10"][i % 2]},{-999.0 if i == 3 else i % 7},{i * i % 11}'
+        f'1.{100 + i},"1,2",{["1.1", "1.10"][i % 2]},{-999.0 if i % 3 == 0 else i % 7},{i * i % 11}'
         for i in range(30)
     ]
     (tmp_path / "t.csv").write_text("\n".join(["a,t,code,b,y", *rows, "NA,NA,NA,NA,NA"]))

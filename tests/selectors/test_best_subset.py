@@ -47,7 +47,9 @@ def test_least_squares_equals_brute_force(seed):
     forced = ["v3"] if seed > 3 else []
     for criterion in ["aic", "bic", "ebic", "adj_r2", "cp"]:
         want = brute_force(refit, criterion, forced)
-        selector = BestSubsetSelector(criterion, include=forced, max_features=X.shape[1])
+        selector = BestSubsetSelector(
+            criterion, include=forced, max_features=X.shape[1], weight_kind="precisions"
+        )
         for n_best in (1, 7):
             assert_scores(
                 selector.set_params(n_best=n_best).fit(X, y, refit.weights), want[:n_best]
