@@ -3,9 +3,13 @@
 The residuals are those of the fit without the tested columns. Unlike a Wald test's, they are not
 shrunk by the very effect that is in doubt, and they exist where that effect separates the classes.
 Each unit's score is inflated for its leverage, and the statistic is Hotelling's.
+
+Those residuals hold the effect itself, so where a few units carry a column, no effect is large
+enough to show. A second test therefore takes its variance from the fit with the column.
 """
 
-from math import nan
+from math import log, nan
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +21,8 @@ from shortlist.models.scores import Units
 LEAST_EIGENVALUE = 1e-12
 LEAST_SPARE_UNITS = 4
 MOST_LEVERAGE = 0.9
+# The second test is the less exact, so it gets only this share of the level.
+SECOND_SHARE = 0.25
 
 
 class SandwichTests:
@@ -56,6 +62,34 @@ class SandwichTests:
             return 0.0
         share = ((total @ vectors[:, is_real]) ** 2 / values[is_real]).sum() / units.count
         return log_f_tail(max(1 - share, 0.0), df, units.count - df)
+
+    def second_log_p(self, tested: Array, slopes: Array, full: Self, residuals: Array) -> float:
+        """For one column. `full` and `residuals` are of the fit with it.
+
+        The variance is the jackknife's, and the degrees of freedom are Satterthwaite's.
+        """
+        lost, units, q = self._lost_directions(tested), self.units, len(slopes)
+        if lost.shape[1] != 1 or (full_lost := full._lost_directions(tested)).shape[1] != 1:
+            return 0.0
+        own = (self._basis @ lost)[:, 0]
+        shares = units.sums(self.curvatures * own**2)
+        if (df := min(1 / (shares @ shares), units.count - 1) - q + 1) < 1:
+            return 0.0
+        leverages = np.maximum(self._unit_leverages(lost), full._unit_leverages(full_lost))
+        scores = units.sums((own * residuals).T) / np.maximum(1 - leverages, 1e-3)[:, None]
+        # Units that all went one way have no residuals, so the rows' usual spread is a floor.
+        variances = (scores.T @ scores, residuals @ residuals.T / self.curvatures.sum())
+        total = slopes @ own
+        statistic = min(
+            total
+            @ np.linalg.solve(each + 1e-200 * np.eye(q) + 1e-12 * np.diag(each.diagonal()), total)
+            for each in variances
+        )
+        return min(log_f_tail(1 / (1 + statistic / (df + q - 1)), q, df) - log(SECOND_SHARE), 0.0)
+
+    def _unit_leverages(self, lost: Array) -> Array:
+        own = self._basis @ lost
+        return self._shares_lost(own, lost) + self.units.sums(self.curvatures * own[:, 0] ** 2)
 
     def _lost_directions(self, tested: Array) -> Array:
         """Orthonormal mixes of the basis that only the tested columns give."""

@@ -18,7 +18,9 @@ from shortlist.models.scores import Units, weighted_derivatives
 MOST_BIAS = 0.25
 # From this many coefficients, a sandwich needs this many units, and events, for each.
 MANY = 5
-LEAST_UNITS_FOR_LEVELS = 10
+FEW_GROUPS = 10
+# A log p under this needs no second test.
+SETTLED = -14
 
 
 class TermTests:
@@ -27,6 +29,10 @@ class TermTests:
     def __init__(self, design: Design, model: Likelihood) -> None:
         self.design, self.model, self.family = design, model, model.family
         self.is_clustered = design.source.head.groups is not None
+
+    @property
+    def n_units(self) -> int:
+        return self._units.count
 
     def by_levels(self, is_robust: bool) -> set[int]:
         """The categories that need `of_levels`. `is_robust`: a sandwich would test the others."""
@@ -41,7 +47,7 @@ class TermTests:
                 is_robust and self._is_crowded(len(shares) - 1, self._units.count)
             ):
                 found.add(term)
-        return set() if is_robust and self._units.count < LEAST_UNITS_FOR_LEVELS else found
+        return set() if is_robust and self._units.count < FEW_GROUPS else found
 
     def of_levels(self, term: int, others: Subset) -> float:
         design, column = self.design, self.design.encoding.category(term)
@@ -71,10 +77,23 @@ class TermTests:
         # One set of weights for all tests. Other than a null's own, they err on the safe side.
         tests = SandwichTests(block.X, np.asarray(curvatures) + 1e-200, self._units)
         events = self.family.n_events(model.totals)
-        return [
+        log_p = [
             nan if self._is_crowded(len(tested), events, 1) else tests.log_p(tested, slopes)
             for tested, slopes in nulls
         ]
+        if open_ones := [
+            i for i, own in enumerate(log_p) if own > SETTLED and len(nulls[i][0]) == 1
+        ]:
+            residuals, own = weighted_derivatives(self.family, block, model.params_of(larger))
+            # Least squares' curvatures do not depend on the fit.
+            full = (
+                tests
+                if self.family.is_least_squares
+                else SandwichTests(block.X, np.trace(own) + 1e-200, self._units)
+            )
+            for i in open_ones:
+                log_p[i] = min(log_p[i], tests.second_log_p(*nulls[i], full, residuals))
+        return log_p
 
     def derivatives(self, subset: Subset) -> tuple[Array, Array]:
         """Each row's, at the subset's fit."""

@@ -30,6 +30,7 @@ def by_p_value(walk: Walk, tests: TermTests, direction: str, enter: float, leave
             halves = {"forward": f"no term can enter at p < {enter:g}"}
             halves["backward"] = f"no term can leave at p > {leave:g}"
             reason = halves.get(direction, " and ".join(halves.values()))
+            reason += f", allowing for {tests.n_units:,} groups" if tests.is_clustered else ""
             return walk.path(reason, direction != "backward")
     return walk.path("further moves would repeat an earlier model")
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from shortlist._types import ColumnSpec, Subset
-from shortlist.data.checks import check_choice, check_count, check_number
+from shortlist.data.checks import check_choice, check_count, check_number, warn
 from shortlist.data.design import Design
 from shortlist.data.table import Table
 from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, PValue, printable
 from shortlist.models.protocols import Likelihood
-from shortlist.models.term_tests import TermTests
+from shortlist.models.sandwich_tests import LEAST_SPARE_UNITS
+from shortlist.models.term_tests import FEW_GROUPS, TermTests
 from shortlist.resampling.fitting import own_fit
 from shortlist.search.criteria import LABELS, Criterion
 from shortlist.search.p_values import by_p_value
@@ -164,7 +165,9 @@ class StepwiseSelector(ModelSelector):
             )
             self._check_start(walk, model)
             if self.criterion_ == "pvalue":
-                path = by_p_value(walk, TermTests(design, model), self.direction, *thresholds)
+                tests = TermTests(design, model)
+                _warn_of_few_groups(tests)
+                path = by_p_value(walk, tests, self.direction, *thresholds)
             else:
                 path = by_criterion(walk, self.direction, LABELS[self.criterion_])
             self._store_model(table, design, model, path.subset)
@@ -238,6 +241,19 @@ class StepwiseSelector(ModelSelector):
             Grid("Steps", ["step", "action", "feature", "p-value", LABELS[self._score_name]], rows),
             *self._model_explanation(),
         ]
+
+
+def _warn_of_few_groups(tests: TermTests) -> None:
+    if tests.is_clustered and tests.n_units < FEW_GROUPS:
+        result = (
+            "so the search takes the rows as independent"
+            if tests.n_units <= LEAST_SPARE_UNITS
+            else "so even a strong effect may not enter"
+        )
+        warn(
+            f"{tests.n_units} groups are too few to test across, {result}. To compare rows within "
+            "groups, give the groups as a category and name it in include=."
+        )
 
 
 def stepwise_selection(
