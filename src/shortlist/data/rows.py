@@ -217,7 +217,8 @@ def finite_column(table: Table, values: Any, role: str) -> Array:
         numbers = column.numbers(np.arange(1))[:, 0].astype(np.float64)
         if np.isfinite(numbers).all():
             return numbers
-    raise ValueError(f"{role} has text, NaN or infinity. Give a finite number for each row.")
+    named = f"{role} {values!r}" if isinstance(values, str) else role
+    raise ValueError(f"{named} has text, NaN or infinity. Give a finite number for each row.")
 
 
 def _filled_column(table: Table, values: Any, role: str) -> pd.Series:
