@@ -58,6 +58,21 @@ def groups_not_given(rng, strength):
     return *groups(rng, strength)[:2], {}
 
 
+def few_stores(rng, strength):
+    """The noise describes 15 stores, and nobody says so."""
+    codes, real = rng.integers(0, 15, N_ROWS), rng.normal(size=N_ROWS)
+    X = table(real, rng.normal(size=(15, N_NOISE))[codes])
+    return X, strength * real / 2 + rng.normal(size=15)[codes], {}
+
+
+def panel(rng, strength):
+    """30 firms in 30 years, and nobody says so. Half of the noise describes each."""
+    firms, years = np.divmod(np.arange(N_ROWS), 30)
+    by_firm, by_year = rng.normal(size=(2, 30, N_NOISE // 2 + 1))
+    X = table(rng.normal(size=N_ROWS), np.hstack([by_firm[firms, 1:], by_year[years, 1:]]))
+    return X, strength * X["real"].to_numpy() + by_firm[firms, 0] + by_year[years, 0], {}
+
+
 def survey_weights(rng, strength):
     return *plain(rng, strength)[:2], {"sample_weight": 800 * rng.lognormal(0, 0.5, N_ROWS)}
 
@@ -81,6 +96,14 @@ def autocorrelated(rng, strength):
 def random_walks(rng, strength):
     X, errors = series(rng, 1)
     return X, strength * X["real"].to_numpy() + errors, {"cv": TimeSeriesSplit(5)}
+
+
+def seasons(rng, strength):
+    time = np.arange(N_ROWS)
+    waves = np.sin(time[:, None] * 2 * np.pi / 12 + rng.uniform(0, 2 * np.pi, N_NOISE + 2))
+    values = waves[:, 1:] + rng.normal(size=(N_ROWS, N_NOISE + 1))
+    X = table(values[:, 0], values[:, 1:])
+    return X, strength * X["real"].to_numpy() / 2 + waves[:, 0], {"time": time}
 
 
 def skewed_spread(rng, strength):
@@ -111,20 +134,23 @@ def copied_rows(rng, strength):
 
 
 DESIGNS = {
-    "Independent rows": (plain, FAMILIES),
+    "Independent rows": (plain, ("gaussian",)),
     "A category of 280 levels": (number_beside_many_levels, FAMILIES),
     "The same, with the effect in the category": (many_levels, ("gaussian",)),
     "60 groups of 15 rows": (groups, FAMILIES),
-    "The same, without `groups=`": (groups_not_given, FAMILIES),
+    "The same, without `groups=`": (groups_not_given, ("gaussian",)),
+    "Columns of 15 stores, without `groups=`": (few_stores, ("gaussian",)),
+    "A panel, without `groups=` or `time=`": (panel, ("gaussian",)),
     "Survey weights of about 800": (survey_weights, FAMILIES),
     "Class weights": (class_weights, ("binomial",)),
-    "Autocorrelation of 0.9": (autocorrelated, FAMILIES),
+    "Autocorrelation of 0.9": (autocorrelated, ("gaussian", "binomial", "poisson")),
     "Random walks": (random_walks, FAMILIES),
+    "A shared season": (seasons, ("gaussian",)),
     "Variance that grows with a skewed column": (skewed_spread, ("gaussian", "poisson")),
     "Rare events": (rare_events, ("binomial", "poisson")),
     "Overdispersed counts": (overdispersed, ("poisson",)),
     "Heavy tails": (heavy_tails, FAMILIES),
-    "Each row five times": (copied_rows, FAMILIES),
+    "Each row five times": (copied_rows, ("gaussian",)),
 }
 
 

@@ -98,7 +98,8 @@ def test_a_sorted_table_is_not_a_time_series(by, cars):
 
 def test_too_few_groups_leave_picks_untested():
     X, y = random_table(0, n=300)
-    result = assess(StepwiseSelector(), X, y, cv=3, n_resamples=6, groups=np.arange(300) % 4)
+    with pytest.warns(sl.ShortlistWarning, match="4 groups"):
+        result = assess(StepwiseSelector(), X, y, cv=3, n_resamples=6, groups=np.arange(300) % 4)
     assert {result.verdict(name) for name in result.selected} == {"untested"}
     assert "too few groups" in " ".join(result.answer())
 
@@ -157,3 +158,47 @@ def test_every_warning_reaches_the_result_and_the_page(rng):
         result = assess(sl.mRMR(k=2), X, X.sum(axis=1), Lasso(1e-9, max_iter=1), n_resamples=2)
     assert ConvergenceWarning in {each.category for each in shown}
     assert "did not converge" in result.warnings[0]
+
+
+def test_a_drifting_column_is_tested_within_moments(rng):
+    year = np.arange(600) // 30
+    drifts = rng.normal(1, 1, size=(20, 3)).cumsum(axis=0)[year] / 3
+    X = pd.DataFrame(drifts[:, :2] + rng.normal(size=(600, 2)), columns=["real", "noise"])
+    y = 2 * X["real"] + drifts[:, 2] + rng.normal(size=600)
+    result = assess(StepwiseSelector(), X, y, time=year, n_resamples=20)
+    assert (result.verdict("real"), result.verdict("noise")) == ("confirmed", "untested")
+
+
+def test_a_panel_of_few_waves_is_assessed(rng):
+    wave, person = np.divmod(np.arange(400), 100)
+    X = pd.DataFrame({"real": rng.normal(size=400), "by wave": np.array([0, 3, 1, 2.5])[wave]})
+    y = X.sum(axis=1) + rng.normal(size=400)
+    result = assess(StepwiseSelector(), X, y, groups=person, time=wave, n_resamples=20)
+    assert (result.verdict("real"), result.verdict("by wave")) == ("confirmed", "untested")
+    assert (len(result.fold_scores["selected"]), result.later["real"]) == (3, "holds")
+
+
+def test_the_season_itself_is_confirmed(rng):
+    time = np.arange(480)
+    wave = np.sin(time * 2 * np.pi / 24)
+    for column, verdict in [(wave, "confirmed"), (wave + rng.normal(size=480), "untested")]:
+        y = wave + rng.normal(size=480)
+        result = assess(StepwiseSelector(), column[:, None], y, time=time, n_resamples=20)
+        assert result.verdict("x0") == verdict
+
+
+def test_a_strong_effect_that_few_groups_carry_enters(rng):
+    groups = np.arange(240) // 4
+    base = rng.normal(size=60)[groups]
+    y = rng.poisson(np.exp(1 + 1.5 * base + rng.normal(0, 0.3, 60)[groups]))
+    X = np.column_stack([base, rng.normal(size=240)])
+    selector = StepwiseSelector(family="poisson").fit(X, y, groups=groups)
+    assert selector.steps_[0].p_value < 0.001
+    assert "60 groups" in selector.stop_reason_
+
+
+@pytest.mark.parametrize(("count", "words"), [(3, "as independent"), (6, "may not enter")])
+def test_too_few_groups_are_pointed_out(count, words, rng):
+    X = rng.normal(size=(120, 2))
+    with pytest.warns(sl.ShortlistWarning, match=f"{count} groups.*{words}"):
+        StepwiseSelector().fit(X, X[:, 0] + rng.normal(size=120), groups=np.arange(120) % count)

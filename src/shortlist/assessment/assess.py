@@ -9,8 +9,9 @@ import numpy as np
 
 from shortlist._types import Array, Fold, OnStatus
 from shortlist.assessment.comparison import Comparison, Contender
-from shortlist.assessment.in_time import in_later_rows, wandering
+from shortlist.assessment.in_time import in_later_rows
 from shortlist.assessment.result import Assessment
+from shortlist.assessment.second_look import with_second_look
 from shortlist.assessment.setting_up import ANSWER_SHARE, ByRow, Start
 from shortlist.assessment.study import Refit, Study, with_time_share
 from shortlist.data.checks import check_count, listed, recorded, warn
@@ -23,10 +24,6 @@ from shortlist.resampling.loop import Resampler
 from shortlist.resampling.members import declares_itself
 from shortlist.resampling.seeds import as_seed
 
-WANDERS = (
-    "it wanders over time like a random walk, and such series look related by chance; select on "
-    "the changes from one moment to the next instead"
-)
 TOO_FEW = "half of the data has too few {} or events to test its coefficients"
 # A stand-in is chosen this much more often when the feature is absent than when it is present.
 STANDS_IN = 0.25
@@ -258,22 +255,16 @@ def _p_values(
     combined = multi_split_p_values(np.nan_to_num(by_split, nan=1))
     p_values = dict(zip(names, np.where(is_untested, 1.0, combined).tolist(), strict=True))
     reasons = {n: TOO_FEW.format(_resampled(study)) for n in selected if is_untested[position[n]]}
-    if study.time is not None:
-        terms = study.terms(
-            list(dict.fromkeys([*selected, *(n for n in names if p_values[n] < 1)]))
-        )
-        picks = study.picks(tuple(terms.values()))
-        drifting = [list(terms)[term] for term in wandering(picks, study.time)] if picks else []
-        p_values |= dict.fromkeys(drifting, 1.0)
-        reasons |= {name: WANDERS for name in drifting if name in selected}
+    raised, doubts = with_second_look(study, selected, p_values)
+    p_values, reasons = p_values | raised, reasons | {n: doubts[n] for n in selected if n in doubts}
     return p_values, {name: why for name, why in reasons.items() if name not in study.forced}
 
 
 def _later(study: Study, selected: list[str], untested: Mapping[str, str]) -> dict[str, str]:
-    if study.time is None or study.blocks is None or not (terms := study.terms(selected)):
+    if study.time is None or not (terms := study.terms(selected)):
         return {}
     setting = (study.design, study.family.name, tuple(terms.values()), study.time)
-    words = dict(zip(terms, in_later_rows(*setting, int(study.blocks.max()) + 1), strict=True))
+    words = dict(zip(terms, in_later_rows(*setting, study.blocks), strict=True))
     return {n: "untested" if n in untested else words.get(n, "untested") for n in selected}
 
 

@@ -11,7 +11,7 @@ from shortlist.data.design import Design
 from shortlist.data.table import NUMBER
 from shortlist.display.summary import counted, in_words
 
-LEAST_GROUPS = 20
+LEAST_GROUPS, LEAST_SETS, LARGEST_SET = 20, 4, 0.2
 LEAST_SHARE_OF_COPIES = 0.05
 # Copies are no accident where some column has a value of its own for this share of distinct rows.
 FINE_SHARE = 0.1
@@ -57,6 +57,39 @@ def _shared_values(design: Design, columns: Array, distinct: Array) -> HiddenGro
                 names = in_words([table.names[column] for column in alike], 4)
                 return HiddenGroups(codes, f"{len(firsts):,} groups of rows share their {names}")
     return None
+
+
+def sets_of_one_value(design: Design, term: int) -> tuple[Array, int] | None:
+    """If a number may describe a group and not a row: its sets, and how many columns share them.
+
+    A rating or a count of a few values is not taken for one, unless another column has its sets.
+    """
+    table, sources = design.sample.table, design.terms.sources[term]
+    if table.is_sparse or len(sources) != 1 or table.kinds[sources[0]] != NUMBER:
+        return None
+    values = table.numbers(sources)[:, 0]
+    codes = pd.factorize(values, use_na_sentinel=False)[0]
+    sizes = np.bincount(codes)
+    if design.column_encoding.levels.get(int(sources[0])) or not (
+        LEAST_SETS <= len(sizes) <= len(codes) / 2
+    ):
+        return None
+    columns = np.unique(design.column_encoding.sources.values)
+    columns = columns[table.kinds[columns] == NUMBER][:COLUMNS_GLANCED_AT]
+    firsts = np.unique(codes, return_index=True)[1]
+    by_set, glance = table.view(firsts).numbers(columns), slice(0, ROWS_GLANCED_AT)
+    is_shared = np.isclose(
+        table.view(glance).numbers(columns), by_set[codes[glance]], 0, 0, equal_nan=True
+    ).all(axis=0)
+    shared = pd.DataFrame(by_set[:, is_shared])
+    shared = shared.loc[:, shared.nunique() > len(sizes) / 2]
+    n_others = int(
+        (
+            shared.corrwith(pd.Series(values[firsts]), method="spearman").abs() < SAME_COLUMN_FROM
+        ).sum()
+    )
+    is_fine = len(sizes) >= LEAST_GROUPS and sizes.max() <= LARGEST_SET * len(codes)
+    return (codes, n_others + 1) if n_others or is_fine else None
 
 
 def _copies(design: Design, numbers: Array) -> HiddenGroups | None:

@@ -67,6 +67,11 @@ class Picks:
             log_p = np.maximum(log_p, own)
         return np.exp(log_p)
 
+    def clustered_p_value(self, term: int, groups: Array) -> float:
+        design = replace(self.design, source=replace(self.design.sample, groups=groups))
+        tests = TermTests(design, self.model)
+        return float(np.exp(tests.by_sandwich(self.everything, [self.smaller_ones[term]])[0]))
+
     def residuals(self, without: int | None = None) -> Array:
         """Fitted less observed, in the equation in which they vary most."""
         subset = self.everything if without is None else self.smaller_ones[without]

@@ -2,11 +2,13 @@
 
 import numpy as np
 from scipy import special
+from scipy.ndimage import binary_dilation
 
 from shortlist._types import Array, Subset
 from shortlist.assessment.honest import Picks
 from shortlist.data.design import Design
-from shortlist.measures.series import is_sorted, lag_correlation, means_by, memory
+from shortlist.measures.series import is_sorted, lag_correlation, means_by, memory, spectrum
+from shortlist.models.scores import Units
 from shortlist.resampling.time import time_blocks
 
 LEAST_BLOCKS, MOST_BLOCKS, MEMORIES_A_BLOCK = 24, 200, 4
@@ -16,30 +18,65 @@ WANDERS_FROM = 0.45
 LEAST_SIZE = 18
 # Each wandering column in a model can make its residuals look more settled than they are.
 SETTLED_SIZE, SETTLED_SIZE_A_COLUMN = 30, 8
-STEPS_AGREE_BELOW = 0.001
+FOLLOWS_BELOW = 0.001
+LEAST_MOMENTS_FOR_BLOCKS, LEAST_MOMENTS_FOR_A_SEASON = 10, 36
+PEAK_WIDTH, PURE_SEASON = 2, 0.02
 FOLLOWS_ROWS_FROM, LEAST_ROWS_TO_FOLLOW = 0.5, 50
 LATER_SHARE = 1 / 3
 COLUMNS_LOOKED_AT = 20
 
 
-def block_count(residuals: Array, time: Array) -> int:
-    """As many blocks as leave each several times longer than the residuals remember."""
-    series = means_by(time, residuals)
-    return int(np.clip(len(series) / memory(series) / MEMORIES_A_BLOCK, LEAST_BLOCKS, MOST_BLOCKS))
+def blocks_for(residuals: Array, time: Array) -> Array | None:
+    """As many as leave each several times longer than the residuals remember."""
+    if len(series := means_by(time, residuals)) < LEAST_MOMENTS_FOR_BLOCKS:
+        return None
+    count = np.clip(len(series) / memory(series) / MEMORIES_A_BLOCK, LEAST_BLOCKS, MOST_BLOCKS)
+    return time_blocks(time, int(count))
 
 
-def wandering(picks: Picks, time: Array) -> list[int]:
+def wandering(picks: Picks, time: Array, has_blocks: bool) -> list[int]:
     """The terms that drift as a random walk does, with nothing to show that the target follows.
 
-    It follows where the residuals settle, and the two also move together from block to block.
+    It follows where the two move together among the rows of each moment; or where the residuals
+    settle, and the two also move together from block to block. With too few moments for blocks,
+    any term may be drifting.
     """
-    drifting = [t for t in picks.everything if _drifts(picks.columns(t), time)]
+    drifting = [t for t in picks.everything if not has_blocks or _drifts(picks.columns(t), time)]
+    if not drifting:
+        return []
+    p_values = _within_moments_p_values(picks, time)[drifting]
     series = means_by(time, picks.residuals())
-    settled_size = SETTLED_SIZE + SETTLED_SIZE_A_COLUMN * len(drifting)
-    if not drifting or len(series) / memory(series) < settled_size:
-        return drifting
-    is_followed = _steps_p_values(picks, drifting, time) < STEPS_AGREE_BELOW
-    return [term for term, follows in zip(drifting, is_followed, strict=True) if not follows]
+    if len(series) / memory(series) >= SETTLED_SIZE + SETTLED_SIZE_A_COLUMN * len(drifting):
+        p_values = np.minimum(p_values, _steps_p_values(picks, drifting, time))
+    return [t for t, p in zip(drifting, p_values, strict=True) if not p < FOLLOWS_BELOW]
+
+
+def seasonal(picks: Picks, time: Array) -> list[int]:
+    """The numbers that share sharp cycles with the target, and show no link apart from those."""
+    found = [
+        term
+        for term in picks.everything
+        if picks.design.encoding.category(term) is None and _shares_only_a_season(picks, term, time)
+    ]
+    within = _within_moments_p_values(picks, time) if found else np.ones(0)
+    return [term for term in found if not within[term] < FOLLOWS_BELOW]
+
+
+def _shares_only_a_season(picks: Picks, term: int, time: Array) -> bool:
+    effect = picks.effect(term)
+    x, y = (
+        means_by(time, v) for v in (effect, effect * picks.curvatures().mean() - picks.residuals())
+    )
+    if len(x) < LEAST_MOMENTS_FOR_A_SEASON:
+        return False
+    (power, own, is_peak), (_, its, is_its_peak) = spectrum(x), spectrum(y)
+    rest = ~binary_dilation(is_peak, iterations=PEAK_WIDTH)
+    # A column that is nothing but its cycles, such as the hour, is the season itself.
+    if not (is_peak & is_its_peak).any() or power[rest].sum() < PURE_SEASON * power.sum():
+        return False
+    links = (own * its.conj()).real[rest]
+    # The taper makes neighbouring frequencies alike, which doubles the variance.
+    return bool(special.ndtr(-links.sum() / np.sqrt(2 * links @ links + 1e-300)) > FOLLOWS_BELOW)
 
 
 def _drifts(columns: Array, time: Array) -> bool:
@@ -50,6 +87,27 @@ def _drifts(columns: Array, time: Array) -> bool:
         or memory(series := means_by(time, column)) > max(len(series) / LEAST_SIZE, 3)
         for column in columns.T[:COLUMNS_LOOKED_AT]
     )
+
+
+def _within_moments_p_values(picks: Picks, time: Array) -> Array:
+    """Of each term's effect where each moment has an intercept, which takes up any shared drift.
+
+    The same things may be measured at every moment, so only one moment's worth of rows counts.
+    """
+    moments, curvatures = Units(time, len(time)), picks.curvatures() + 1e-100
+    if (df := len(time) / moments.count - len(picks.everything) - 1) < 1:
+        return np.ones(len(picks.everything))
+    effects = [picks.effect(term) for term in picks.everything]
+    columns = np.column_stack([*effects, sum(effects) - picks.residuals() / curvatures])
+    means = moments.sums(columns * curvatures[:, None]) / moments.sums(curvatures)[:, None]
+    within = (columns - means[moments.codes]) * np.sqrt(curvatures)[:, None]
+    # What is left of a column that is constant in each moment is only rounding.
+    varies = (within**2).sum(axis=0) > 1e-12 * (curvatures @ columns**2)
+    X, y = (within * varies)[:, :-1], within[:, -1]
+    inverse = np.linalg.pinv(X)
+    errors = y - X @ (inverse @ y)
+    variances = inverse**2 @ errors**2 * len(time) / df
+    return np.asarray(2 * special.stdtr(df, -(inverse @ y) / np.sqrt(variances + 1e-300)))
 
 
 def _steps_p_values(picks: Picks, terms: list[int], time: Array) -> Array:
@@ -98,7 +156,7 @@ def follows_rows(picks: Picks) -> bool:
 
 
 def in_later_rows(
-    design: Design, family: str, terms: Subset, time: Array, n_blocks: int
+    design: Design, family: str, terms: Subset, time: Array, blocks: Array | None
 ) -> list[str]:
     """For each term, whether its effect in the earlier rows "holds", "fades" or "reverses"."""
     moments = np.unique(time)
@@ -108,9 +166,14 @@ def in_later_rows(
     )
     if earlier is None or later is None:
         return ["untested"] * len(terms)
-    blocks = time_blocks(time[is_later], max(LEAST_BLOCKS // 2, int(n_blocks * LATER_SHARE)))
     groups, words = design.sample.groups, []
-    p_values = later.p_values([blocks, *([] if groups is None else [groups[is_later]])])
+    groupings = [] if groups is None else [groups[is_later]]
+    if blocks is not None:
+        count = max(LEAST_BLOCKS // 2, int((blocks.max() + 1) * LATER_SHARE))
+        # A few moments cannot be units, and `wandering` has already doubted what needs them.
+        if (own := time_blocks(time[is_later], count)).max() + 1 >= LEAST_MOMENTS_FOR_BLOCKS:
+            groupings.append(own)
+    p_values = later.p_values(groupings or [None])
     for term, p_value in enumerate(p_values.tolist()):
         X = later.columns(term)
         then, now = ((X - X.mean(axis=0)) @ each.slopes(term) for each in (earlier, later))

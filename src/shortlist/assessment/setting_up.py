@@ -9,7 +9,7 @@ import numpy as np
 
 from shortlist._types import Fold
 from shortlist.assessment.hidden_groups import hidden_groups
-from shortlist.assessment.in_time import block_count, follows_rows, may_follow_rows
+from shortlist.assessment.in_time import blocks_for, follows_rows, may_follow_rows
 from shortlist.assessment.study import Study, forced_features, with_time_share
 from shortlist.data.checks import check_choice
 from shortlist.data.rows import Sample, as_sample
@@ -18,7 +18,7 @@ from shortlist.learners.estimators import cloned
 from shortlist.learners.tracing import steps_of
 from shortlist.resampling.loop import fit_on_all_rows
 from shortlist.resampling.members import check_can_be_refitted, declares_itself
-from shortlist.resampling.time import look_forward, time_blocks
+from shortlist.resampling.time import look_forward
 
 # Of a time limit, the selection on all rows gets this share, and the refits share the rest.
 ANSWER_SHARE = 0.5
@@ -85,8 +85,8 @@ class Start:
                 noticed["time"] = "Each row is much like the last, so their order was taken as time"
         if study.time is not None:
             picks = study.picks(terms)
-            count = block_count(picks.residuals() if picks else target, study.time)
-            study = replace(study, blocks=time_blocks(study.time, count))
+            residuals = picks.residuals() if picks else target
+            study = replace(study, blocks=blocks_for(residuals, study.time))
         return cls(study, fitted, seconds, given, folds or study.folds(cv, given), noticed)
 
 

@@ -1,8 +1,11 @@
 """How long a series remembers. Each takes one value for each moment, in order."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from shortlist._types import Array
+
+PEAK_HEIGHT, PEAK_SURROUNDS, FEW_CYCLES = 12, 25, 4
 
 
 def means_by(codes: Array, values: Array) -> Array:
@@ -38,3 +41,14 @@ def is_sorted(values: Array) -> bool:
         5 * min(rises, falls) <= max(rises, falls)
         or rises + falls <= 2 * len(np.unique(values)) < len(values) / 20
     )
+
+
+def spectrum(series: Array) -> tuple[Array, Array, Array]:
+    """The power at each frequency; the transform over its size at those around; the peaks."""
+    transform = np.fft.rfft((series - series.mean()) * np.hanning(len(series)))[1:]
+    power = np.abs(transform) ** 2
+    usual = median_filter(power, PEAK_SURROUNDS, mode="mirror") + 1e-300
+    is_peak = power > PEAK_HEIGHT * usual
+    # A swing that comes only a few times is a drift.
+    is_peak[:FEW_CYCLES] = False
+    return power, transform / np.sqrt(usual), is_peak

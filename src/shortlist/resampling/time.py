@@ -8,11 +8,18 @@ from shortlist.data.checks import check_count
 
 
 def forward_folds(count: int, time: Array) -> list[Fold]:
-    """Each is tested on what comes next. Rows of one moment stay together."""
+    """Each is tested on what comes next. Rows of one moment stay together.
+
+    Few moments give fewer folds.
+    """
     check_count("cv", count, 2)
     moments = np.unique(time, return_inverse=True)[1]
-    if (n_moments := moments.max() + 1) <= count:
-        raise ValueError(f"time has {n_moments} values, too few for cv={count}. Lower cv=.")
+    if (n_moments := moments.max() + 1) < 2:
+        raise ValueError("time has only one value. Give a column in which the rows differ.")
+    if n_moments <= count:
+        return [
+            (np.flatnonzero(moments < m), np.flatnonzero(moments == m)) for m in range(1, n_moments)
+        ]
     return [
         (np.flatnonzero(moments <= train[-1]), np.flatnonzero(np.isin(moments, test)))
         for train, test in TimeSeriesSplit(count).split(np.arange(n_moments))
