@@ -70,7 +70,10 @@ def same_fit(X, y):
     def rule(ours, theirs):
         if (columns := same_columns(ours, theirs)).agrees:
             return columns
-        return within(DEVIANCE_TOLERANCE, "deviance")(deviance(X, y, ours), deviance(X, y, theirs))
+        own, its = deviance(X, y, ours), deviance(X, y, theirs)
+        if len(theirs) == len(ours) and its > own * (1 + DEVIANCE_TOLERANCE):
+            return Verdict(False, f"another job: {its / own - 1:.1%} more deviance", other_job=True)
+        return within(DEVIANCE_TOLERANCE, "deviance")(own, its)
 
     return rule
 
