@@ -15,7 +15,7 @@ from sklearn.linear_model import Lasso, Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, scale
 
 import shortlist as sl
 from benchmarks.false_confirmations import DESIGNS, confirmed
@@ -202,3 +202,15 @@ def test_too_few_groups_are_pointed_out(count, words, rng):
     X = rng.normal(size=(120, 2))
     with pytest.warns(sl.ShortlistWarning, match=f"{count} groups.*{words}"):
         StepwiseSelector().fit(X, X[:, 0] + rng.normal(size=120), groups=np.arange(120) % count)
+
+
+def test_a_looked_up_column_is_tested_across_its_values_but_an_age_is_not(rng):
+    store, age = rng.integers(0, 25, 3000), rng.integers(18, 80, 3000)
+    effects, size = scale(rng.normal(size=(25, 2))).T
+    # As alike as two unrelated columns of 25 stores often are.
+    size += (0.3 - size @ effects / 25) * effects
+    X = pd.DataFrame({"size": size[store], "age": age})
+    y = effects[store] + np.abs(age - 45) / 5 + rng.normal(size=3000)
+    result = assess(StepwiseSelector(), X, y, n_resamples=20)
+    assert (result.verdict("size"), result.verdict("age")) == ("steady", "confirmed")
+    assert result.p_values["age"] < 1e-10

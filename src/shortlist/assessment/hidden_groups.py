@@ -31,8 +31,7 @@ def hidden_groups(design: Design) -> HiddenGroups | None:
     sample = design.sample
     if sample.table.is_sparse or sample.n_rows < 2 * LEAST_GROUPS:
         return None
-    columns = np.unique(design.column_encoding.sources.values)
-    columns = columns[sample.table.kinds[columns] == NUMBER]
+    columns = _numbers(design)
     glanced = columns[:COLUMNS_GLANCED_AT]
     glance = np.sort(sample.table.view(slice(0, ROWS_GLANCED_AT)).numbers(glanced), axis=0)
     distinct = (glance[1:] > glance[:-1]).sum(axis=0) + 1
@@ -60,36 +59,39 @@ def _shared_values(design: Design, columns: Array, distinct: Array) -> HiddenGro
 
 
 def sets_of_one_value(design: Design, term: int) -> tuple[Array, int] | None:
-    """If a number may describe a group and not a row: its sets, and how many columns share them.
-
-    A rating or a count of a few values is not taken for one, unless another column has its sets.
-    """
+    """If a number may describe a group and not a row: its sets, and how many columns share them."""
     table, sources = design.sample.table, design.terms.sources[term]
-    if table.is_sparse or len(sources) != 1 or table.kinds[sources[0]] != NUMBER:
+    if table.is_sparse or len(sources) != 1 or sources.item() not in (numbers := _numbers(design)):
         return None
-    values = table.numbers(sources)[:, 0]
-    codes = pd.factorize(values, use_na_sentinel=False)[0]
-    sizes = np.bincount(codes)
-    if design.column_encoding.levels.get(int(sources[0])) or not (
-        LEAST_SETS <= len(sizes) <= len(codes) / 2
-    ):
+    codes, values = pd.factorize(table.numbers(sources)[:, 0], use_na_sentinel=False)
+    if not LEAST_SETS <= len(values) <= len(codes) / 2:
         return None
-    columns = np.unique(design.column_encoding.sources.values)
-    columns = columns[table.kinds[columns] == NUMBER][:COLUMNS_GLANCED_AT]
-    firsts = np.unique(codes, return_index=True)[1]
-    by_set, glance = table.view(firsts).numbers(columns), slice(0, ROWS_GLANCED_AT)
+    columns, glance = numbers[:COLUMNS_GLANCED_AT], slice(0, ROWS_GLANCED_AT)
+    by_set = table.view(np.unique(codes, return_index=True)[1]).numbers(columns)
     is_shared = np.isclose(
         table.view(glance).numbers(columns), by_set[codes[glance]], 0, 0, equal_nan=True
     ).all(axis=0)
     shared = pd.DataFrame(by_set[:, is_shared])
-    shared = shared.loc[:, shared.nunique() > len(sizes) / 2]
+    shared = shared.loc[:, shared.nunique() > len(values) / 2]
     n_others = int(
-        (
-            shared.corrwith(pd.Series(values[firsts]), method="spearman").abs() < SAME_COLUMN_FROM
-        ).sum()
+        (shared.rank().corrwith(pd.Series(values).rank()).abs() < SAME_COLUMN_FROM).sum()
     )
-    is_fine = len(sizes) >= LEAST_GROUPS and sizes.max() <= LARGEST_SET * len(codes)
-    return (codes, n_others + 1) if n_others or is_fine else None
+    return (codes, n_others + 1) if n_others or _is_looked_up(codes, values) else None
+
+
+def _is_looked_up(codes: Array, values: Array) -> bool:
+    """Ages, ratings and rounded measures repeat too, but they take most of the values between."""
+    gaps = np.diff(np.sort(values[~np.isnan(values)]))
+    return bool(
+        len(values) >= LEAST_GROUPS
+        and np.bincount(codes).max() <= LARGEST_SET * len(codes)
+        and np.median(gaps) > 2.5 * gaps.min()
+    )
+
+
+def _numbers(design: Design) -> Array:
+    columns = np.unique(design.column_encoding.sources.values)
+    return columns[design.sample.table.kinds[columns] == NUMBER]
 
 
 def _copies(design: Design, numbers: Array) -> HiddenGroups | None:

@@ -23,7 +23,9 @@ def with_second_look(
 ) -> tuple[dict[str, float], dict[str, str]]:
     """The p-values that rise, and the reasons why some terms have no test."""
     terms = study.terms(list(dict.fromkeys([*selected, *(n for n in p_values if p_values[n] < 1)])))
-    sets = {n: sets_of_one_value(study.design, terms[n]) for n in terms if p_values[n] < 1}
+    design = study.design
+    numbers = [n for n in terms if p_values[n] < 1 and design.encoding.category(terms[n]) is None]
+    sets = {name: sets_of_one_value(design, terms[name]) for name in numbers}
     if study.time is None and not any(sets.values()):
         return {}, {}
     if not (picks := study.picks(tuple(terms.values()))):
