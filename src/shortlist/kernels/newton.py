@@ -105,8 +105,10 @@ def _link(
             t = first[i]
             small, miss = _exp(-abs(t)), max(t if y[i] == 0 else -t, 0.0)
             loss += w[i] * (miss + _log1p(small))
-            small = _kept(small, w[i], floor, miss > 0)
             first[i] = (1.0 if t > 0 else small) / (1 + small)
+        # Inside the loop above, this would wait for the series.
+        for i in range(len(y)):
+            first[i] = first[i] if _kept(abs(first[i] - y[i]), w[i], floor, False) else y[i]
     else:
         top, total, kept = scratch[0], scratch[1], scratch[2]
         for i in range(len(y)):
@@ -134,22 +136,45 @@ def _link(
 
 
 @inner
-def _slope_and_curvature(x: Array, errors: Array, variances: Array) -> tuple[float, float]:
-    slope = curvature = 0.0
-    for i in range(len(x)):
-        slope += errors[i] * x[i]
-        curvature += variances[i] * x[i] * x[i]
-    return slope, curvature
+def _four(X: Array, columns: Array, j: int, rows: slice) -> tuple[Array, Array, Array, Array]:
+    """Columns j to j + 3; past the end, the last again. Four at a time share their loads."""
+    last = len(columns) - 1
+    a, b = X[columns[j], rows], X[columns[min(j + 1, last)], rows]
+    return a, b, X[columns[min(j + 2, last)], rows], X[columns[min(j + 3, last)], rows]
+
+
+@inner
+def _add_predictor(X: Array, columns: Array, rows: slice, beta: Array, eta: Array) -> None:
+    for j in range(0, len(columns), 4):
+        x0, x1, x2, x3 = _four(X, columns, j, rows)
+        left = len(columns) - j
+        b0, b1 = beta[j], beta[j + 1] if left > 1 else 0.0
+        b2, b3 = beta[j + 2] if left > 2 else 0.0, beta[j + 3] if left > 3 else 0.0
+        for i in range(len(x0)):
+            eta[i] += b0 * x0[i] + b1 * x1[i] + b2 * x2[i] + b3 * x3[i]
+
+
+@inner
+def _add_slopes(
+    X: Array, columns: Array, rows: slice, errors: Array, v: Array, gradient: Array, diagonal: Array
+) -> None:
+    for j in range(0, len(columns), 4):
+        x0, x1, x2, x3 = _four(X, columns, j, rows)
+        g0 = g1 = g2 = g3 = d0 = d1 = d2 = d3 = 0.0
+        for i in range(len(x0)):
+            e, u, a, b, c, d = errors[i], v[i], x0[i], x1[i], x2[i], x3[i]
+            g0, g1, g2, g3 = g0 + e * a, g1 + e * b, g2 + e * c, g3 + e * d
+            d0, d1, d2, d3 = d0 + u * a * a, d1 + u * b * b, d2 + u * c * c, d3 + u * d * d
+        for k in range(min(4, len(columns) - j)):
+            gradient[j + k] += (g0, g1, g2, g3)[k]
+            diagonal[j + k] += (d0, d1, d2, d3)[k]
 
 
 @inner
 def _tile(X: Array, columns: Array, j: int, k: int, start: int, v: Array, out: Array) -> None:
     """Weighted products of columns j to j + 2 with k to k + 3, in as few loads as fit registers."""
-    last, stop = len(columns) - 1, start + len(v)
-    a0, a1 = X[columns[j], start:stop], X[columns[min(j + 1, last)], start:stop]
-    a2 = X[columns[min(j + 2, last)], start:stop]
-    b0, b1 = X[columns[k], start:stop], X[columns[min(k + 1, last)], start:stop]
-    b2, b3 = X[columns[min(k + 2, last)], start:stop], X[columns[min(k + 3, last)], start:stop]
+    a0, a1, a2, _ = _four(X, columns, j, slice(start, start + len(v)))
+    b0, b1, b2, b3 = _four(X, columns, k, slice(start, start + len(v)))
     s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = s20 = s21 = s22 = s23 = 0.0
     for i in range(len(v)):
         u0, u1, u2 = a0[i] * v[i], a1[i] * v[i], a2[i] * v[i]
@@ -204,8 +229,7 @@ def accumulate(
         n, ys, ws = stop - start, y[start:stop], w[start:stop]
         for a in range(q):
             _set_multiple(means[a], 1.0, offset[start:stop], n)
-            for j in range(len(columns)):
-                _add_multiple(means[a], beta[j * q + a], X[columns[j], start:stop], n)
+            _add_predictor(X, columns, slice(start, stop), beta[a::q], means[a])
         loss += _link(is_poisson, ys, ws, floor, means, scratch)
         v, errors = scratch[0, :n], scratch[2, :n]
         for a in range(q):
@@ -213,10 +237,7 @@ def accumulate(
             for i in range(n):
                 errors[i] = ws[i] * (mean[i] - (ys[i] if is_poisson else 1.0 * (ys[i] == a + 1)))
                 v[i] = ws[i] * mean[i] * (1 - share * mean[i])
-            for j in range(len(columns)):
-                slope, curvature = _slope_and_curvature(X[columns[j], start:stop], errors, v)
-                gradient[j * q + a] += slope
-                diagonal[j * q + a] += curvature
+            _add_slopes(X, columns, slice(start, stop), errors, v, gradient[a::q], diagonal[a::q])
             for b in range(a if known < len(columns) else -1, -1, -1):
                 for i in range(n if b < a else 0):
                     v[i] = -ws[i] * mean[i] * means[b, i]
