@@ -161,3 +161,16 @@ def sandwich_p_value(y, others, tested, groups, family=None):
     scores, k = np.array(scores), tested.shape[1]
     statistic = scores.sum(axis=0) @ np.linalg.solve(scores.T / kept @ scores, scores.sum(axis=0))
     return stats.beta.sf(statistic / len(scores), k / 2, (len(scores) - k) / 2)
+
+
+def jackknife_p_value(y, others, tested, groups):
+    """Least squares' t test of one column, with each group's score inflated by its leverage."""
+    own = sm.OLS(tested, sm.add_constant(others)).fit().resid
+    own /= np.linalg.norm(own)
+    exog = sm.add_constant(np.column_stack([others, tested]))
+    hat = exog @ np.linalg.pinv(exog)
+    errors, by_group = y - hat @ y, own * (groups == np.unique(groups)[:, None])
+    shares = (by_group**2).sum(axis=1)
+    scores = by_group @ errors / (1 - np.diag(by_group @ hat @ by_group.T) / shares)
+    t = own @ y / np.sqrt(max(scores @ scores, np.mean(errors**2)))
+    return 2 * stats.t.sf(abs(t), min(1 / (shares @ shares), len(shares) - 1))

@@ -21,7 +21,7 @@ import shortlist as sl
 from shortlist import ShortlistWarning, StepwiseSelector, assess, compare
 from shortlist.data.survey import Survey
 from shortlist.measures.stability import multi_split_p_values
-from tests.oracles import random_table, sandwich_p_value
+from tests.oracles import jackknife_p_value, random_table, sandwich_p_value
 
 plt.switch_backend("agg")
 AWKWARD = {"weight": "<script>", "model year": "$x_1$", "origin": "[red]"}
@@ -145,7 +145,10 @@ def test_p_values_are_tests_on_the_other_half_and_groups_hold(recorder, rng):
         rest = np.setdiff1d(np.arange(90), rows)
         assert not set(groups[rows]) & set(groups[rest])
         classical = sm.OLS(y[rest], sm.add_constant(X[rest, :2])).fit().pvalues[2]
-        clustered = sandwich_p_value(y[rest], X[rest, :1], X[rest, 1:2], groups[rest])
+        clustered = min(
+            sandwich_p_value(y[rest], X[rest, :1], X[rest, 1:2], groups[rest]),
+            4 * jackknife_p_value(y[rest], X[rest, :1], X[rest, 1], groups[rest]),
+        )
         by_split.append(min(1, 2 * max(classical, clustered)))
     shares = np.arange(1, 20) / 20
     want = (1 - np.log(0.05)) * (np.quantile(by_split[3:], shares) / shares).min()
