@@ -92,8 +92,17 @@ class LeastSquares:
 
     def params_of(self, subset: Subset) -> Array:
         columns, data = self.layout.gather(subset), self.data
-        unit = self.varies[columns] / np.sqrt(np.maximum(data.squares[columns], 1e-300))
-        slopes = np.linalg.lstsq(data.X[:, columns] * unit, data.y, rcond=ALIASED)[0] * unit
+        basis, position = self.basis, {column: i for i, column in enumerate(self.basis.members)}
+        kept = [position.pop(column, -1) for column in columns.tolist()]
+        if len(position) <= 1 and -1 not in kept:
+            # The current fit, less the one direction that only the absent member gives.
+            Qy = basis.Qy
+            for lost in basis.dual[list(position.values())]:
+                Qy = Qy - lost * (lost @ Qy / (lost @ lost))
+            slopes = basis.dual[kept] @ Qy
+        else:
+            unit = self.varies[columns] / np.sqrt(np.maximum(data.squares[columns], 1e-300))
+            slopes = np.linalg.lstsq(data.X[:, columns] * unit, data.y, rcond=ALIASED)[0] * unit
         return np.append(data.y_mean - data.x_mean[columns] @ slopes, slopes)[:, None]
 
     def estimates(self, subset: Subset) -> Estimates:
