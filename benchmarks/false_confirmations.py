@@ -192,12 +192,14 @@ def confirmed(design, family, strength, seed, **settings):
 
 
 def rates(design, family, seeds):
+    """Noise alone, noise beside the effect, and the effect. Among walks none is to be found."""
     with Parallel(-1) as parallel:
-        alone, beside = (
+        runs = [
             np.mean(parallel(delayed(confirmed)(design, family, s, seed) for seed in seeds), axis=0)
-            for s in (0, 1)
-        )
-    return f"{alone[0]:.1%} / {beside[0]:.1%} / {beside[1]:.0%}".replace(".0%", "%")
+            for s in ((0,) if design == "Random walks" else (0, 1))
+        ]
+    shares = [runs[0][0], *(share for run in runs[1:] for share in run)]
+    return " / ".join(f"{100 * share:g}%" for share in np.round(shares, 3))
 
 
 if __name__ == "__main__":
