@@ -166,3 +166,11 @@ def test_written_file_reads_back_the_same(seed, suffix, tmp_path):
     writing.write_columns(opened(path), names, tmp_path / f"out{suffix}")
     read_back = in_memory(opened(tmp_path / f"out{suffix}").data)
     assert read_back.to_pydict() == {name: columns[name] for name in names}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+def test_a_thousands_mark_does_not_come_back_as_a_decimal_one(suffix, tmp_path):
+    path, written = tmp_path / "in.csv", tmp_path / f"out{suffix}"
+    path.write_text("price;rate;y\n1.234;0,5;1\n987;1,25;2\n12.500;2,5;3\n")
+    writing.write_columns(opened(path), ["price", "y"], written)
+    assert opened(written).data["price"].to_pylist() == [1234, 987, 12500]

@@ -19,6 +19,7 @@ from shortlist.files.source import Source
 FORMATS = (".csv", ".tsv", *PARQUET)
 # A leading zero, a telephone number, or a whole number too long for a float to hold.
 _MORE_THAN_A_NUMBER = r"^[^\d.,]*0\d|^\s*\+(\d ?){7,}\s*$|^\s*[-+]?\d{16,}\s*$"
+_ONE_MARK = r"^(\D*\d{1,3})[.,](\d{3}\D*)$"
 
 
 def check_destinations(source: Path, output: Path | None, report: Path | None) -> None:
@@ -54,8 +55,25 @@ def write_columns(source: Source, names: list[str], path: Path) -> None:
         with temporary.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter=separator)
             writer.writerow(map(inert, names))
-            for batch in _batches(source.cells() if source.cells else source.data, names):
+            for batch in _batches(_as_text(source, names), names):
                 writer.writerows(zip(*(map(inert, _values(c)) for c in batch.columns), strict=True))
+
+
+def _as_text(source: Source, names: list[str]) -> Any:
+    """The cells as they were typed, but for a thousands mark that could pass for a decimal one."""
+    if not source.cells:
+        return source.data
+    cells, data = source.cells(), source.data
+    return pa.table({name: _ungrouped(data[name], cells[name]) for name in names})
+
+
+def _ungrouped(values: Any, cells: Any) -> Any:
+    if is_text(values.type) or not is_text(cells.type):
+        return cells
+    is_large = pc.greater_equal(pc.abs(values), 1000).fill_null(False)
+    if not pc.any(is_large).as_py():
+        return cells
+    return pc.if_else(is_large, pc.replace_substring_regex(cells, _ONE_MARK, r"\1\2"), cells)
 
 
 def _write_parquet(source: Source, names: list[str], path: Path) -> None:
