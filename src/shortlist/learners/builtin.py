@@ -25,6 +25,7 @@ from shortlist.learners.fallback import solved_or
 from shortlist.learners.importances import TrainingRows, column_importances
 from shortlist.learners.protocols import Request
 from shortlist.measures.moments import centre, squared_norms
+from shortlist.measures.wild import tamed
 from shortlist.solvers.objectives import Objective, builtin_objective
 from shortlist.solvers.penalised import Coefficients, Penalised, PenalisedLinear, Train
 
@@ -80,6 +81,7 @@ class BuiltinModel(BaseEstimator):
     def squared_spreads(self, X: Any, weights: Array | None) -> Array:
         """For each column of X, the variance of its contribution."""
         encoded, slopes = self.encoding_.encode(as_table(X)), by_class(self.coef_.T)
+        encoded = tamed(encoded.T).T if self._is_classifier() else encoded
         places = Ragged.spans(self.encoding_.widths)
         parts = (encoded[:, places[i]] @ slopes[places[i]] for i in range(len(places)))
         return np.array([squared_norms(centre(part, weights)[0]).sum() for part in parts])

@@ -15,6 +15,7 @@ from shortlist.data.design import Design
 from shortlist.data.terms import Ragged, starts_of
 from shortlist.families.links import class_chances, class_intercepts
 from shortlist.families.multinomial import Multinomial
+from shortlist.measures.wild import tamed
 from shortlist.solvers.newton import Curvature, Problem
 from shortlist.solvers.objectives import Objective
 from shortlist.solvers.penalised import Coefficients, Train, Unsolved
@@ -37,10 +38,9 @@ class PenalisedLogistic:
             )
             weights = copies * rows.weights
             self.shares = weights / weights.sum(axis=1, keepdims=True)
-            self.means = self.shares @ rows.X[1:].T
-            squares = np.array(
-                [np.einsum("ij,ij,j->i", rows.X[1:], rows.X[1:], s) for s in self.shares]
-            )
+            X = self._scaled_by = tamed(rows.X[1:]) if objective.tames_wild_cells else rows.X[1:]
+            self.means = self.shares @ X.T
+            squares = np.array([np.einsum("ij,ij,j->i", X, X, s) for s in self.shares])
         design.require_finite(squares)
         variances = squares - self.means**2
         self.spreads = np.sqrt(np.where(variances > 1e-12 * squares, variances, 0))
@@ -93,7 +93,7 @@ class PenalisedLogistic:
         return self.spreads[fold]
 
     def covariance(self, fold: int, columns: Array) -> Array:
-        centred = self.rows.X[columns + 1] - self.means[fold, columns, None]
+        centred = self._scaled_by[columns] - self.means[fold, columns, None]
         return centred * self.shares[fold] @ centred.T
 
     def require_unique_answers(self) -> None:

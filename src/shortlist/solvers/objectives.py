@@ -35,6 +35,8 @@ class Objective:
     """Unpenalised least squares ignores singular values below this share of the largest."""
     is_per_row: bool = False
     """Whether alpha is set against the mean error and not the sum."""
+    tames_wild_cells: bool = False
+    """Whether the scaling leaves out the cells that `shortlist.measures.wild` finds."""
 
 
 def recognise(estimator: Any) -> Objective | None:
@@ -75,7 +77,9 @@ def recognise(estimator: Any) -> Objective | None:
 
 def builtin_objective(is_logistic: bool) -> Objective:
     """The linear model's penalty only settles what collinear columns would leave open."""
-    return Objective(is_logistic, 1.0 if is_logistic else 1e-6, True, is_per_row=not is_logistic)
+    if is_logistic:
+        return Objective(True, 1.0, True, tames_wild_cells=True)
+    return Objective(False, 1e-6, True, is_per_row=True)
 
 
 @cache
