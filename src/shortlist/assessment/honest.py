@@ -52,8 +52,7 @@ class Picks:
             return np.full(len(log_p), np.nan)
         classical: dict[int, float] = {}
         for groups in groupings:
-            design = replace(self.design, source=replace(self.design.sample, groups=groups))
-            tests, own = TermTests(design, self.model), np.empty(len(log_p))
+            tests, own = self.tests.under(groups), np.empty(len(log_p))
             by_levels = {t for t in tests.by_levels(True) if self._goes_alone(t)}
             for term in by_levels:
                 own[term] = tests.of_levels(term, self.smaller_ones[term])
@@ -68,8 +67,7 @@ class Picks:
         return np.exp(log_p)
 
     def clustered_p_value(self, term: int, groups: Array) -> float:
-        design = replace(self.design, source=replace(self.design.sample, groups=groups))
-        tests = TermTests(design, self.model)
+        tests = self.tests.under(groups)
         return float(np.exp(tests.by_sandwich(self.everything, [self.smaller_ones[term]])[0]))
 
     def residuals(self, without: int | None = None) -> Array:

@@ -34,6 +34,11 @@ class TermTests:
     def n_units(self) -> int:
         return self._units.count
 
+    def under(self, groups: Array | None) -> "TermTests":
+        """The same tests, with the rows in these groups."""
+        sample = replace(self.design.sample, groups=groups)
+        return TermTests(replace(self.design, source=sample), self.model)
+
     def by_levels(self, is_robust: bool) -> set[int]:
         """The categories that need `of_levels`. `is_robust`: a sandwich would test the others."""
         encoding, found = self.design.encoding, set()
@@ -44,7 +49,7 @@ class TermTests:
             shares = self.design.column_encoding.levels[column].shares
             bias = np.minimum(0.3, 1 / (6 * events * shares + 1e-300)).sum()
             if bias > MOST_BIAS * sqrt(2 * (len(shares) - 1)) or (
-                is_robust and self._is_crowded(len(shares) - 1, self._units.count)
+                is_robust and _is_crowded((len(shares) - 1) * self.family.n_equations, self.n_units)
             ):
                 found.add(term)
         return set() if is_robust and self._units.count < FEW_GROUPS else found
@@ -78,7 +83,7 @@ class TermTests:
         tests = SandwichTests(block.X, np.asarray(curvatures) + 1e-200, self._units)
         events = self.family.n_events(model.totals)
         log_p = [
-            nan if self._is_crowded(len(tested), events, 1) else tests.log_p(tested, slopes)
+            nan if _is_crowded(len(tested), events) else tests.log_p(tested, slopes)
             for tested, slopes in nulls
         ]
         if open_ones := [
@@ -99,10 +104,6 @@ class TermTests:
         """Each row's, at the subset's fit."""
         return weighted_derivatives(self.family, self._block(subset), self.model.params_of(subset))
 
-    def _is_crowded(self, width: int, count: float, q: int | None = None) -> bool:
-        coefficients = width * (q or self.family.n_equations)
-        return coefficients >= max(MANY, count / MANY)
-
     def _block(self, subset: Subset) -> Block:
         block = self.design.restricted(subset).dense()
         return replace(block, X=np.asarray(block.X, dtype=np.float64))
@@ -110,3 +111,7 @@ class TermTests:
     @cached_property
     def _units(self) -> Units:
         return Units(self.design.sample.groups, self.design.sample.n_rows)
+
+
+def _is_crowded(n_coefficients: int, count: float) -> bool:
+    return n_coefficients >= max(MANY, count / MANY)

@@ -11,9 +11,8 @@ from shortlist.data.table import Table
 from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, PValue, printable
+from shortlist.models.few_groups import WithinGroups, tests_for_a_search
 from shortlist.models.protocols import Likelihood
-from shortlist.models.sandwich_tests import LEAST_SPARE_UNITS
-from shortlist.models.term_tests import FEW_GROUPS, TermTests
 from shortlist.resampling.fitting import own_fit
 from shortlist.search.criteria import LABELS, Criterion
 from shortlist.search.p_values import by_p_value
@@ -23,6 +22,10 @@ from shortlist.selectors.base import Selector, capped
 from shortlist.selectors.model_based import ModelSelector, has_many_columns
 
 ENTER, LEAVE = 0.01, 0.05
+FEW_GROUPS_WARNING = (
+    "{} groups are too few to test across, so the search compares rows within each group. A column "
+    "that only describes the groups can hardly enter; name it in include= to keep it."
+)
 PATH_PLOT = Plot(
     "SearchPathDisplay",
     "The search",
@@ -165,8 +168,9 @@ class StepwiseSelector(ModelSelector):
             )
             self._check_start(walk, model)
             if self.criterion_ == "pvalue":
-                tests = TermTests(design, model)
-                _warn_of_few_groups(tests)
+                tests = tests_for_a_search(design, model)
+                if isinstance(tests, WithinGroups):
+                    warn(FEW_GROUPS_WARNING.format(tests.n_units))
                 path = by_p_value(walk, tests, self.direction, *thresholds)
             else:
                 path = by_criterion(walk, self.direction, LABELS[self.criterion_])
@@ -241,19 +245,6 @@ class StepwiseSelector(ModelSelector):
             Grid("Steps", ["step", "action", "feature", "p-value", LABELS[self._score_name]], rows),
             *self._model_explanation(),
         ]
-
-
-def _warn_of_few_groups(tests: TermTests) -> None:
-    if tests.is_clustered and tests.n_units < FEW_GROUPS:
-        result = (
-            "so the search takes the rows as independent"
-            if tests.n_units <= LEAST_SPARE_UNITS
-            else "so even a strong effect may not enter"
-        )
-        warn(
-            f"{tests.n_units} groups are too few to test across, {result}. To compare rows within "
-            "groups, give the groups as a category and name it in include=."
-        )
 
 
 def stepwise_selection(
