@@ -98,6 +98,13 @@ def random_walks(rng, strength):
     return X, strength * X["real"].to_numpy() + errors, {"cv": TimeSeriesSplit(5)}
 
 
+def faint_trend(rng, strength):
+    """Every column and the target drift a little along the rows, and nobody says so."""
+    trend = np.arange(N_ROWS) / N_ROWS * 2
+    values = np.outer(trend, rng.normal(size=N_NOISE + 1)) + rng.normal(size=(N_ROWS, N_NOISE + 1))
+    return table(values[:, 0], values[:, 1:]), strength * values[:, 0] / 2 + trend, {}
+
+
 def seasons(rng, strength):
     time = np.arange(N_ROWS)
     waves = np.sin(time[:, None] * 2 * np.pi / 12 + rng.uniform(0, 2 * np.pi, N_NOISE + 2))
@@ -145,6 +152,7 @@ DESIGNS = {
     "Class weights": (class_weights, ("binomial",)),
     "Autocorrelation of 0.9": (autocorrelated, ("gaussian", "binomial", "poisson")),
     "Random walks": (random_walks, FAMILIES),
+    "A faint shared trend, without `time=`": (faint_trend, ("gaussian", "binomial")),
     "A shared season": (seasons, ("gaussian",)),
     "Variance that grows with a skewed column": (skewed_spread, ("gaussian", "poisson")),
     "Rare events": (rare_events, ("binomial", "poisson")),

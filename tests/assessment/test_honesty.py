@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import shortlist as sl
-from benchmarks.false_confirmations import DESIGNS, confirmed
+from benchmarks.false_confirmations import DESIGNS, confirmed, target
 from shortlist import ShortlistWarning, StepwiseSelector, assess
 from tests.oracles import random_table
 
@@ -100,7 +100,7 @@ def test_too_few_groups_leave_picks_untested():
     X, y = random_table(0, n=300)
     with pytest.warns(sl.ShortlistWarning, match="4 groups"):
         result = assess(StepwiseSelector(), X, y, cv=3, n_resamples=6, groups=np.arange(300) % 4)
-    assert {result.verdict(name) for name in result.selected} == {"untested"}
+    assert (result.verdict(result.selected[0]), min(result.p_values.values())) == ("untested", 1)
     assert "too few groups" in " ".join(result.answer())
 
 
@@ -197,11 +197,48 @@ def test_a_strong_effect_that_few_groups_carry_enters(rng):
     assert "60 groups" in selector.stop_reason_
 
 
-@pytest.mark.parametrize(("count", "words"), [(3, "as independent"), (6, "may not enter")])
-def test_too_few_groups_are_pointed_out(count, words, rng):
-    X = rng.normal(size=(120, 2))
-    with pytest.warns(sl.ShortlistWarning, match=f"{count} groups.*{words}"):
-        StepwiseSelector().fit(X, X[:, 0] + rng.normal(size=120), groups=np.arange(120) % count)
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize("count", [2, 4, 7])
+def test_a_search_compares_rows_within_a_few_groups(count, family, rng):
+    groups = np.arange(700) % count
+    X = pd.DataFrame(rng.normal(size=(count, 4))[groups]).add_prefix("by group")
+    X["mostly by group"] = groups + rng.normal(size=700) / 3
+    X["nested"] = [
+        f"{group}-{level}" for group, level in zip(groups, rng.integers(0, 30, 700), strict=True)
+    ]
+    X["real"] = rng.normal(size=700)
+    y = target(
+        rng,
+        family,
+        X["real"].to_numpy()
+        + 2 * (groups / (count - 1) - 0.5)
+        + rng.normal(size=count)[groups] / 2,
+    )
+    with pytest.warns(sl.ShortlistWarning, match=f"{count} groups.*within each group"):
+        selector = StepwiseSelector(family=family).fit(X, y, groups=groups)
+    assert "real" in selector.selected_features_
+    assert not {"mostly by group", "nested"} & set(selector.selected_features_)
+    assert count > 4 or selector.selected_features_ == ["real"]
+
+
+def test_a_faint_shared_trend_is_not_confirmed_but_an_effect_beside_it_is(rng):
+    for _ in range(3):
+        trend = np.arange(300) / 150
+        X = np.outer(trend, [2, *rng.normal(size=7)]) + rng.normal(size=(300, 8))
+        y = trend + rng.normal(size=300)
+        for effect, wanted in [(0, []), (0.6, ["x0"])]:
+            result = assess(StepwiseSelector(), X, y + effect * X[:, 0], n_resamples=20)
+            assert [n for n in result.selected if result.verdict(n) == "confirmed"] == wanted
+    told = assess(StepwiseSelector(), X, y, n_resamples=20, time=False)
+    assert "confirmed" in map(told.verdict, told.selected)
+
+
+def test_counts_are_assessed_as_the_repeated_rows_are(rng):
+    X, y, counts = rng.normal(size=(100, 8)), rng.normal(size=100), rng.integers(1, 10, 100)
+    counted = assess(StepwiseSelector(weight_kind="counts"), X, y, sample_weight=counts)
+    repeated = assess(StepwiseSelector(), X.repeat(counts, axis=0), y.repeat(counts))
+    assert counted.p_values == pytest.approx(repeated.p_values)
+    assert min(counted.p_values.values()) > 0.05
 
 
 def test_a_looked_up_column_is_tested_across_its_values_but_an_age_is_not(rng):

@@ -9,17 +9,20 @@ import numpy as np
 
 from shortlist._types import Array, Fold, OnStatus
 from shortlist.assessment.comparison import Comparison, Contender
+from shortlist.assessment.hidden_groups import number_columns
 from shortlist.assessment.in_time import in_later_rows
 from shortlist.assessment.result import Assessment
 from shortlist.assessment.second_look import with_second_look
 from shortlist.assessment.setting_up import ANSWER_SHARE, ByRow, Start
 from shortlist.assessment.study import Refit, Study, with_time_share
 from shortlist.data.checks import check_count, listed, recorded, warn
+from shortlist.data.design import Design
 from shortlist.data.rows import Sample
 from shortlist.display.decisions import decisions
 from shortlist.display.progress import progress
-from shortlist.display.summary import counted
+from shortlist.display.summary import counted, in_words
 from shortlist.measures.stability import multi_split_p_values, stability
+from shortlist.measures.wild import tamed_columns
 from shortlist.resampling.loop import Resampler
 from shortlist.resampling.members import declares_itself
 from shortlist.resampling.seeds import as_seed
@@ -123,6 +126,7 @@ def assess(
         substitutes={name: _substitutes(supports, names.index(name), names) for name in selected},
         n_unproven=n_unproven,
         notes=decisions(design, start.n_rows_given, getattr(fitted, "left_out_", {}))
+        + _wild_cells_note(design)
         + [f"{what}; {name}=False changes that." for name, what in start.noticed.items()],
         noticed=start.noticed,
         warnings=warned,
@@ -288,6 +292,17 @@ def _substitutes(supports: Array, feature: int, names: list[str]) -> dict[str, f
         for i in np.argsort(-lift, kind="stable")[:3]
         if lift[i] >= STANDS_IN
     }
+
+
+def _wild_cells_note(design: Design) -> list[str]:
+    table, columns = design.sample.table, number_columns(design)
+    if table.is_sparse:
+        return []
+    names = [table.names[columns[i]] for i, _ in tamed_columns(table.numbers(columns).T)]
+    return [
+        f"A few cells of {in_words(names, 6)} lie far from all others, and can hide an effect from "
+        "a linear model. If they are errors or codes, mark them as missing."
+    ] * bool(names)
 
 
 def _count_unproven(refits: list[Refit]) -> int:

@@ -31,7 +31,7 @@ def hidden_groups(design: Design) -> HiddenGroups | None:
     sample = design.sample
     if sample.table.is_sparse or sample.n_rows < 2 * LEAST_GROUPS:
         return None
-    columns = _numbers(design)
+    columns = number_columns(design)
     glanced = columns[:COLUMNS_GLANCED_AT]
     glance = np.sort(sample.table.view(slice(0, ROWS_GLANCED_AT)).numbers(glanced), axis=0)
     distinct = (glance[1:] > glance[:-1]).sum(axis=0) + 1
@@ -50,33 +50,45 @@ def _shared_values(design: Design, columns: Array, distinct: Array) -> HiddenGro
                 by_partition.setdefault(codes.tobytes(), []).append(column)
         for key, alike in by_partition.items():
             codes = np.frombuffer(key, dtype=np.intp)
-            firsts = np.unique(codes, return_index=True)[1]
-            ranks = pd.DataFrame(table.view(firsts).numbers(np.array(alike))).corr("spearman")
-            if ranks.abs().min(axis=None) < SAME_COLUMN_FROM:
+            if _count_unrelated(design, codes, np.array(alike), alike[0]):
                 names = in_words([table.names[column] for column in alike], 4)
-                return HiddenGroups(codes, f"{len(firsts):,} groups of rows share their {names}")
+                return HiddenGroups(
+                    codes, f"{codes.max() + 1:,} groups of rows share their {names}"
+                )
     return None
 
 
 def sets_of_one_value(design: Design, term: int) -> tuple[Array, int] | None:
     """If a number may describe a group and not a row: its sets, and how many columns share them."""
     table, sources = design.sample.table, design.terms.sources[term]
-    if table.is_sparse or len(sources) != 1 or sources.item() not in (numbers := _numbers(design)):
+    if (
+        table.is_sparse
+        or len(sources) != 1
+        or sources.item() not in (numbers := number_columns(design))
+    ):
         return None
     codes, values = pd.factorize(table.numbers(sources)[:, 0], use_na_sentinel=False)
     if not LEAST_SETS <= len(values) <= len(codes) / 2:
         return None
     columns, glance = numbers[:COLUMNS_GLANCED_AT], slice(0, ROWS_GLANCED_AT)
-    by_set = table.view(np.unique(codes, return_index=True)[1]).numbers(columns)
+    by_set = _by_set(design, codes, columns)
     is_shared = np.isclose(
         table.view(glance).numbers(columns), by_set[codes[glance]], 0, 0, equal_nan=True
     ).all(axis=0)
-    shared = pd.DataFrame(by_set[:, is_shared])
-    shared = shared.loc[:, shared.nunique() > len(values) / 2]
-    n_others = int(
-        (shared.rank().corrwith(pd.Series(values).rank()).abs() < SAME_COLUMN_FROM).sum()
-    )
+    n_others = _count_unrelated(design, codes, columns[is_shared], sources.item())
     return (codes, n_others + 1) if n_others or _is_looked_up(codes, values) else None
+
+
+def _count_unrelated(design: Design, codes: Array, columns: Array, own: int) -> int:
+    """Of columns that are constant in each set, those that rank the sets unlike `own`."""
+    shared = pd.DataFrame(_by_set(design, codes, np.append(own, columns))).rank()
+    shared = shared.loc[:, shared.nunique(dropna=False) > len(shared) / 2]
+    return int((shared.corrwith(shared[0]).abs() < SAME_COLUMN_FROM).sum())
+
+
+def _by_set(design: Design, codes: Array, columns: Array) -> Array:
+    firsts = np.unique(codes, return_index=True)[1]
+    return design.sample.table.view(firsts).numbers(columns)
 
 
 def _is_looked_up(codes: Array, values: Array) -> bool:
@@ -89,7 +101,7 @@ def _is_looked_up(codes: Array, values: Array) -> bool:
     )
 
 
-def _numbers(design: Design) -> Array:
+def number_columns(design: Design) -> Array:
     columns = np.unique(design.column_encoding.sources.values)
     return columns[design.sample.table.kinds[columns] == NUMBER]
 

@@ -7,7 +7,14 @@ from scipy.ndimage import binary_dilation
 from shortlist._types import Array, Subset
 from shortlist.assessment.honest import Picks
 from shortlist.data.design import Design
-from shortlist.measures.series import is_sorted, lag_correlation, means_by, memory, spectrum
+from shortlist.measures.series import (
+    is_sorted,
+    lag_correlation,
+    means_by,
+    memory,
+    spectrum,
+    unevenness,
+)
 from shortlist.models.scores import Units
 from shortlist.resampling.time import time_blocks
 
@@ -24,6 +31,7 @@ PEAK_WIDTH, PURE_SEASON = 2, 0.02
 FOLLOWS_ROWS_FROM, LEAST_ROWS_TO_FOLLOW = 0.5, 50
 LATER_SHARE = 1 / 3
 COLUMNS_LOOKED_AT = 20
+STRETCHES, DRIFTS_BELOW = 12, 0.01
 
 
 def blocks_for(residuals: Array, time: Array) -> Array | None:
@@ -90,12 +98,14 @@ def _drifts(columns: Array, time: Array) -> bool:
 
 
 def _within_moments_p_values(picks: Picks, time: Array) -> Array:
-    """Of each term's effect where each moment has an intercept, which takes up any shared drift.
+    """The same things may be measured at every moment, so only one moment's rows count."""
+    return _within_p_values(picks, time, len(time) / len(np.unique(time)) - 1)
 
-    The same things may be measured at every moment, so only one moment's worth of rows counts.
-    """
+
+def _within_p_values(picks: Picks, time: Array, n_free: float) -> Array:
+    """Of each term's effect where each moment has an intercept, which takes up any shared drift."""
     moments, curvatures = Units(time, len(time)), picks.curvatures() + 1e-100
-    if (df := len(time) / moments.count - len(picks.everything) - 1) < 1:
+    if (df := n_free - len(picks.everything)) < 1:
         return np.ones(len(picks.everything))
     effects = [picks.effect(term) for term in picks.everything]
     columns = np.column_stack([*effects, sum(effects) - picks.residuals() / curvatures])
@@ -153,6 +163,30 @@ def follows_rows(picks: Picks) -> bool:
             for term in picks.everything
         )
     )
+
+
+def drifts_along_rows(values: Array) -> bool:
+    """Whether stretches of rows differ by more than chance, in a table not sorted by these."""
+    if len(values) < LEAST_ROWS_TO_FOLLOW or unevenness(values, STRETCHES) > DRIFTS_BELOW:
+        return False
+    # Values that each fill a run of rows are what the table was laid out by.
+    comes_in_runs = np.count_nonzero(np.diff(values)) < 2 * len(np.unique(values)) < len(values)
+    return not (comes_in_runs or is_sorted(values))
+
+
+def only_drifting(picks: Picks) -> list[int]:
+    """The numbers that drift along the rows, and show no link among rows that lie close."""
+    found = [
+        term
+        for term in picks.everything
+        if picks.design.encoding.category(term) is None and drifts_along_rows(picks.effect(term))
+    ]
+    if not found:
+        return []
+    n_rows = picks.design.sample.n_rows
+    stretches = np.arange(n_rows) * STRETCHES // n_rows
+    within = _within_p_values(picks, stretches, n_rows - STRETCHES)
+    return [term for term in found if not within[term] < FOLLOWS_BELOW]
 
 
 def in_later_rows(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shortlist.assessment.hidden_groups import sets_of_one_value
-from shortlist.assessment.in_time import seasonal, wandering
+from shortlist.assessment.in_time import only_drifting, seasonal, wandering
 from shortlist.assessment.study import Study
 
 WANDERS = (
@@ -13,6 +13,10 @@ WANDERS = (
 SEASONAL = (
     "it shares a season with the target, and nothing else shows a link; add the season as a "
     "category, and name it in include="
+)
+DRIFTS = (
+    "it drifts along the rows as the target does, and shows no link among rows that lie close; if "
+    "the rows' order means nothing, say so with time=False"
 )
 FEW_MOMENTS = "there are too few moments to test across, and no effect shows within them"
 FEW_SETS = "its values belong to a few groups of rows, too few to test it"
@@ -26,7 +30,7 @@ def with_second_look(
     design = study.design
     numbers = [n for n in terms if p_values[n] < 1 and design.encoding.category(terms[n]) is None]
     sets = {name: sets_of_one_value(design, terms[name]) for name in numbers}
-    if study.time is None and not any(sets.values()):
+    if study.time is None and not (any(sets.values()) or (study.target_drifts and numbers)):
         return {}, {}
     if not (picks := study.picks(tuple(terms.values()))):
         return {}, {}
@@ -38,6 +42,8 @@ def with_second_look(
             if np.isnan(p_value):
                 reasons[name] = FEW_SETS
             raised[name] = float(np.fmin(np.maximum(p_value, p_values[name]), 1))
+    if study.target_drifts:
+        reasons |= {names[term]: DRIFTS for term in only_drifting(picks) if names[term] in numbers}
     if study.time is not None:
         has_blocks = study.blocks is not None
         reasons |= {names[term]: SEASONAL for term in seasonal(picks, study.time)}

@@ -9,7 +9,12 @@ import numpy as np
 
 from shortlist._types import Fold
 from shortlist.assessment.hidden_groups import hidden_groups
-from shortlist.assessment.in_time import blocks_for, follows_rows, may_follow_rows
+from shortlist.assessment.in_time import (
+    blocks_for,
+    drifts_along_rows,
+    follows_rows,
+    may_follow_rows,
+)
 from shortlist.assessment.study import Study, forced_features, with_time_share
 from shortlist.data.checks import check_choice
 from shortlist.data.rows import Sample, as_sample
@@ -65,7 +70,7 @@ class Start:
         study = replace(study, forced=forced_features(fitted))
         terms = tuple(study.terms(study.chosen(fitted)).values())
 
-        if by_row.groups is None and not is_repeated and (hidden := hidden_groups(study.design)):
+        if by_row.groups is None and (hidden := hidden_groups(study.design)):
             study = replace(study, groups=hidden.codes)
             noticed["groups"] = f"{hidden.reason}, so such rows were taken as groups"
         folds = None if isinstance(cv, Integral) else study.folds(cv, given)
@@ -73,16 +78,12 @@ class Start:
         target = study.design.target.encode(study.design.sample.y)
         if study.time is None and folds is not None and look_forward(folds):
             study = replace(study, time=in_order)
-        elif (
-            by_row.time is None
-            and study.groups is None
-            and not is_repeated
-            and may_follow_rows(target)
-        ):
-            picks = study.picks(terms)
-            if picks and follows_rows(picks):
+        elif by_row.time is None and study.groups is None and not is_repeated:
+            if may_follow_rows(target) and (picks := study.picks(terms)) and follows_rows(picks):
                 study = replace(study, time=in_order)
                 noticed["time"] = "Each row is much like the last, so their order was taken as time"
+            else:
+                study = replace(study, target_drifts=drifts_along_rows(target))
         if study.time is not None:
             picks = study.picks(terms)
             residuals = picks.residuals() if picks else target

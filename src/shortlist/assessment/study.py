@@ -61,6 +61,8 @@ class Study:
     time: Array | None = None
     blocks: Array | None = None
     forced: Sequence[str] = ()
+    target_drifts: bool = False
+    """Along rows that have neither time nor groups."""
 
     @classmethod
     def of(cls, selector: Any, sample: Sample, estimator: Any, scoring: Any, seed: int) -> Self:

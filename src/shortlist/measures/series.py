@@ -1,6 +1,7 @@
 """How long a series remembers. Each takes one value for each moment, in order."""
 
 import numpy as np
+from scipy import special
 from scipy.ndimage import median_filter
 
 from shortlist._types import Array
@@ -21,6 +22,15 @@ def lag_correlation(series: Array) -> float:
     return (
         float(centred[1:] @ centred[:-1] / squares) if squares > 1e-24 * (series @ series) else 0.0
     )
+
+
+def unevenness(series: Array, n_stretches: int) -> float:
+    """The p-value of the F test that equal stretches of it have one mean."""
+    centred, n = series - series.mean(), len(series)
+    stretches = np.arange(n) * n_stretches // n
+    between = np.bincount(stretches) @ means_by(stretches, centred) ** 2
+    within = 1 - between / (centred @ centred + 1e-300)
+    return float(special.betainc((n - n_stretches) / 2, (n_stretches - 1) / 2, max(within, 0)))
 
 
 def memory(series: Array) -> float:
