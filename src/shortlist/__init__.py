@@ -41,6 +41,7 @@ _HOMES = {
     "Assessment": "assessment.result",
     "Comparison": "assessment.comparison",
     "CoefficientDisplay": "report.plots",
+    "EffectDisplay": "report.plots",
     "FrequencyDisplay": "report.plots",
     "GeneticDisplay": "report.plots",
     "ResidualDisplay": "report.plots",
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from shortlist.classifiers.homogeneous import HomogeneousEnsemble as HomogeneousEnsemble
     from shortlist.classifiers.threshold import ThresholdClassifier as ThresholdClassifier
     from shortlist.report.plots import CoefficientDisplay as CoefficientDisplay
+    from shortlist.report.plots import EffectDisplay as EffectDisplay
     from shortlist.report.plots import FrequencyDisplay as FrequencyDisplay
     from shortlist.report.plots import GeneticDisplay as GeneticDisplay
     from shortlist.report.plots import ResidualDisplay as ResidualDisplay

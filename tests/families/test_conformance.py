@@ -1,4 +1,4 @@
-"""What every family promises. Gamma stands for one that brings no kernel of its own."""
+"""What every family promises. PlainGamma stands for one that gives only what it must."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +10,14 @@ from scipy import special
 
 import shortlist as sl
 from shortlist.cli.main import main
+from shortlist.data.design import Options, build_design
+from shortlist.data.rows import as_sample
 from shortlist.data.target import Target
 from shortlist.families import FAMILIES, Family
+from shortlist.models.families import build_model
 from shortlist.solvers.newton import Point, Problem
 from shortlist.solvers.rows import StandardRows
+from tests.families import tables
 from tests.oracles import random_table
 
 
@@ -59,12 +63,13 @@ ORACLES = {
         lambda y, X: sm.GLM(y, X, sm.families.Gamma(sm.families.links.Log())).fit(tol=1e-13),
     ),
 }
-every_family = pytest.mark.parametrize("name", list(FAMILIES))
+ORACLES["gamma"] = ORACLES["plain_gamma"]
+every_family = pytest.mark.parametrize("name", list(ORACLES))
 
 
 def table(name, **options):
     X, y = random_table(1, n=200, p=4, family=ORACLES[name][0], **options)
-    return X, y + 0.5 if name == "plain_gamma" else y
+    return X, y + 0.5 if "gamma" in name else y
 
 
 def at_some_point(name, rng):
@@ -93,7 +98,28 @@ def test_derivatives_equal_finite_differences(name, rng):
     assert_allclose(np.einsum("wai,wbi->abi", roots, roots), curvatures, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].fused_loss])
+@pytest.mark.parametrize("name", sorted(FAMILIES.keys() - {"gaussian"} | {"trials"}))
+def test_the_solvers_derivatives_equal_finite_differences(name, rng):
+    X, y, parts = (*table(name), {}) if name in ORACLES else tables.table(name)
+    if name == "cox":
+        parts |= {"entry": np.floor(y * rng.random(200)), "strata": rng.integers(0, 2, 200)}
+    sample, name = as_sample(X, y, rng.uniform(0.5, 2, 200), **parts), tables.named(name)
+    model = build_model(build_design(sample, Options(task=FAMILIES[name].task)), name)
+    columns, q = np.arange(model.family.n_leading + 3), model.family.n_equations
+    beta = rng.normal(size=len(columns) * q) / 10
+
+    def at(beta):
+        return model.problem.derivatives(0, [Point(columns, beta, 0.0)])[0]
+
+    pairs = [(at(beta + step), at(beta - step)) for step in 1e-5 * np.eye(len(beta))]
+    gradient, hessian = (np.array([(a[i] - b[i]) / 2e-5 for a, b in pairs]) for i in (0, 1))
+    # Cox holds its intercept still, and the negative binomial's theta steps by itself.
+    free = np.delete(np.arange(len(beta)), {"cox": [0], "negative_binomial": [1]}.get(name, []))
+    assert_allclose(at(beta)[1], gradient, rtol=1e-6, atol=1e-5)
+    assert_allclose(*(np.tril(h[np.ix_(free, free)]) for h in (at(beta)[3], hessian)), 1e-6, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["binomial", "poisson"])
 def test_fused_kernel_equals_the_familys_own_derivatives(name, rng, monkeypatch):
     family, y, eta = at_some_point(name, rng)
     X = np.vstack([np.ones(len(y)), rng.normal(size=(3, len(y)))])
@@ -118,7 +144,7 @@ def test_fit_equals_an_oracle(name, lazy):
     assert_allclose(model.params, want.params, rtol=1e-5)
     assert_allclose(model.bse, want.bse, rtol=1e-5)
     assert_allclose(model.predict(X), want.predict(sm.add_constant(X)), rtol=1e-5)
-    if name == "plain_gamma":
+    if "gamma" in name:
         assert model.llf == pytest.approx(want.llf_scaled(want.deviance / len(y)))
     else:
         assert model.llf == pytest.approx(want.llf)

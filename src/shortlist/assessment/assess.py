@@ -17,6 +17,7 @@ from shortlist.assessment.setting_up import ANSWER_SHARE, ByRow, Start
 from shortlist.assessment.study import Refit, Study, with_time_share
 from shortlist.data.checks import check_count, listed, recorded, warn
 from shortlist.data.design import Design
+from shortlist.data.outcomes import ROLES
 from shortlist.data.rows import Sample
 from shortlist.display.decisions import decisions
 from shortlist.display.progress import progress
@@ -47,6 +48,10 @@ def assess(
     weight_kind: str | None = None,
     offset: Any = None,
     time: Any = None,
+    event: Any = None,
+    entry: Any = None,
+    strata: Any = None,
+    trials: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -65,7 +70,9 @@ def assess(
     cv : int, splitter or list of splits
         Folds for the scores. Selection, encoding and imputing are redone in each.
     scoring : str or callable, optional
-        By default R², ROC AUC for two classes, or balanced accuracy for more.
+        By default R², ROC AUC for two classes, or balanced accuracy for more; "concordance" for
+        survival and ordered classes; and "deviance_explained" for amounts, trials and the
+        negative binomial.
     n_resamples : int
         Half-samples for the frequencies and the p-values.
     groups : array-like, optional
@@ -77,7 +84,7 @@ def assess(
         the second.
     weight_kind : {"sampling", "counts", "precisions"}, optional
         By default the selector's.
-    sample_weight, offset, random_state, n_jobs, verbose
+    sample_weight, offset, event, entry, strata, trials, random_state, n_jobs, verbose
         As for a selector.
 
     Examples
@@ -90,7 +97,11 @@ def assess(
     (0.5, 1.0, True)
     """
     check_count("n_resamples", n_resamples, 2)
-    by_row, seed = ByRow(sample_weight, offset, groups, time, weight_kind), as_seed(random_state)
+    parts = dict(zip(ROLES, (event, entry, strata, trials), strict=True))
+    by_row, seed = (
+        ByRow(sample_weight, offset, groups, time, weight_kind, parts),
+        as_seed(random_state),
+    )
     with recorded() as warned, progress("Assessing", verbose) as on_status:
         start = Start.of(selector, X, y, by_row, estimator, cv, scoring, seed)
         study, fitted, folds = start.study, start.fitted, start.study.restricted(start.folds)
@@ -149,6 +160,10 @@ def compare(
     weight_kind: str | None = None,
     offset: Any = None,
     time: Any = None,
+    event: Any = None,
+    entry: Any = None,
+    strata: Any = None,
+    trials: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -166,7 +181,11 @@ def compare(
     if not isinstance(selectors, Mapping) or not selectors:
         raise ValueError('selectors must be a dict such as {"stepwise": StepwiseSelector()}.')
     check_count("n_resamples", n_resamples, 2)
-    by_row, seed = ByRow(sample_weight, offset, groups, time, weight_kind), as_seed(random_state)
+    parts = dict(zip(ROLES, (event, entry, strata, trials), strict=True))
+    by_row, seed = (
+        ByRow(sample_weight, offset, groups, time, weight_kind, parts),
+        as_seed(random_state),
+    )
     cv = list(cv) if isinstance(cv, Iterator) else cv
     with progress("Selecting", verbose):
         starts = {
@@ -179,6 +198,15 @@ def compare(
             f"{listed(odd)} and the first selector differ on whether the target is classes, so "
             "their scores cannot be compared. Set task= or family= alike."
         )
+    measures = {_measure(start.study) for start in starts.values()}
+    if len(measures) > 1:
+        # Each family has its own deviance, and some their own default score.
+        usual = "balanced_accuracy" if first.study.is_classes else "r2"
+        starts = {
+            name: replace(start, study=start.study.scored_by(usual))
+            for name, start in starts.items()
+        }
+        first = next(iter(starts.values()))
     if odd := [name for name, s in starts.items() if s.given.n_rows != first.given.n_rows]:
         raise ValueError(
             f"{listed(odd)} and the first selector weigh rows differently. Give weight_kind=."
@@ -205,6 +233,11 @@ def compare(
         )
         rows.append(Contender(str(name), *figures, chosen, study.scorer.name))
     return Comparison(first.study.scoring, rows, {name: s.fitted for name, s in starts.items()})
+
+
+def _measure(study: Study) -> tuple[Any, ...]:
+    own = (study.family.name, *study.family.figures().values())
+    return (study.scoring, *own * (study.scoring == "deviance_explained"))
 
 
 def _sharing_time(
@@ -267,7 +300,7 @@ def _p_values(
 def _later(study: Study, selected: list[str], untested: Mapping[str, str]) -> dict[str, str]:
     if study.time is None or not (terms := study.terms(selected)):
         return {}
-    setting = (study.design, study.family.name, tuple(terms.values()), study.time)
+    setting = (study.design, study.family, tuple(terms.values()), study.time)
     words = dict(zip(terms, in_later_rows(*setting, study.blocks), strict=True))
     return {n: "untested" if n in untested else words.get(n, "untested") for n in selected}
 

@@ -12,6 +12,7 @@ from shortlist.data.design import Design
 from shortlist.data.encoding import Encoding
 from shortlist.data.table import as_table
 from shortlist.data.terms import Ragged
+from shortlist.families import Family
 from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
 from shortlist.models.term_tests import TermTests
@@ -26,7 +27,7 @@ class Picks:
         self.tests = TermTests(design, model)
 
     @classmethod
-    def of(cls, design: Design, family: str, terms: Subset, rows: Array | slice) -> Self | None:
+    def of(cls, design: Design, family: Family, terms: Subset, rows: Array | slice) -> Self | None:
         """None where the target, or every one of the terms, is constant on these rows."""
         part = _only(design, terms, rows)
         try:
@@ -86,7 +87,9 @@ class Picks:
         return np.asarray(self.design.restricted((term,)).dense().X, dtype=np.float64)
 
     def slopes(self, term: int) -> Array:
-        return self.model.params_of(self.everything)[1:][self.model.layout[term]]
+        return self.model.params_of(self.everything)[
+            self.model.family.n_leading + self.model.layout[term]
+        ]
 
     @cached_property
     def _widest_equation(self) -> int:

@@ -7,6 +7,7 @@ from scipy.ndimage import binary_dilation
 from shortlist._types import Array, Subset
 from shortlist.assessment.honest import Picks
 from shortlist.data.design import Design
+from shortlist.families import Family
 from shortlist.measures.series import (
     is_sorted,
     lag_correlation,
@@ -190,7 +191,7 @@ def only_drifting(picks: Picks) -> list[int]:
 
 
 def in_later_rows(
-    design: Design, family: str, terms: Subset, time: Array, blocks: Array | None
+    design: Design, family: Family, terms: Subset, time: Array, blocks: Array | None
 ) -> list[str]:
     """For each term, whether its effect in the earlier rows "holds", "fades" or "reverses"."""
     moments = np.unique(time)

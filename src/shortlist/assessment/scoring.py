@@ -35,6 +35,8 @@ class LearnerScorer:
     """With the target that predictions are scored on, such as a formula's left side."""
     design: Design
     scoring: Scoring
+    options: Options
+    """The selector's, whose family the built-in model takes."""
 
     @property
     def name(self) -> str:
@@ -67,6 +69,8 @@ class LearnerScorer:
             task=self.design.target.task,
             weight_kind=self.sample.weight_kind,
         )
+        if self.estimator is None:
+            options = replace(options, family=self.options.family, power=self.options.power)
         sample = replace(self.sample, offset=None)
         return choose_learner(self.estimator, sample, options, may_share_work=False, after=after)
 
@@ -121,14 +125,13 @@ class ModelScorer:
         return self._refit_and_score(sample, np.arange(sample.table.n_columns), split)
 
     def baseline(self, split: Split) -> float:
-        if self.sample.offset is None:
+        if (offset := self.others.design.sample.offset) is None:
             return self.others.baseline(split)
         # Any column will do that the model can read, since none enters.
         stand_in = replace(self.sample, table=as_table(np.arange(self.sample.n_rows)[:, None]))
-        plain = type(self.selector)(
-            family=self.selector.family, weight_kind=self.selector.weight_kind
-        )
-        stand_in = replace(stand_in, y=self.others.sample.y)
+        kept = {name: getattr(self.selector, name) for name in ("family", "power", "weight_kind")}
+        plain = type(self.selector)(**kept)
+        stand_in = replace(stand_in, y=self.others.design.sample.y, offset=offset)
         return replace(self, selector=plain)._refit_and_score(stand_in, np.empty(0), split)
 
     def _after(self, steps: list[Any]) -> Sample:

@@ -1,5 +1,6 @@
 """Read an assessment's input, and find out which of its rows belong together."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from time import perf_counter
@@ -38,6 +39,8 @@ class ByRow:
     groups: Any
     time: Any
     weight_kind: str | None
+    parts: Mapping[str, Any]
+    """Of the target, by role."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Start:
         began = perf_counter()
         fitted = fit_on_all_rows(with_time_share(selector, ANSWER_SHARE), study.sample, seed)
         seconds = perf_counter() - began
-        study = replace(study, forced=forced_features(fitted))
+        study = replace(study, forced=forced_features(fitted)).knowing(fitted)
         terms = tuple(study.terms(study.chosen(fitted)).values())
 
         if by_row.groups is None and (hidden := hidden_groups(study.design)):
@@ -106,6 +109,7 @@ def _read(selector: Any, X: Any, y: Any, by_row: ByRow) -> tuple[Any, Sample, bo
         "offset": by_row.offset,
         "groups": groups,
         "time": time,
+        **by_row.parts,
     }
     if declares_itself(selector):
         sample = selector.read(X, y, **roles)

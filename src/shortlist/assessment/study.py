@@ -15,11 +15,13 @@ from shortlist.data.checks import muted
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.roles import is_identifier
 from shortlist.data.rows import Sample
+from shortlist.data.shapes import with_named_shapes
 from shortlist.data.survey import MAX_LEVELS, LevelCounts
 from shortlist.data.table import TEXT, as_column
 from shortlist.data.terms import as_list
 from shortlist.families import Family, family_for
 from shortlist.learners.estimators import cloned
+from shortlist.learners.family_scoring import OWN_SCORES, family_scoring
 from shortlist.learners.scoring import scoring_rule
 from shortlist.learners.tracing import steps_of
 from shortlist.resampling.folds import half_sample, make_folds
@@ -77,7 +79,8 @@ class Study:
         kept[design.sample.y.rows] = True
         sample, last = sample.where(kept), steps_of(template)[-1]
         likelihood = last.likelihood_selector() if isinstance(last, Selector) else None
-        family = family_for(likelihood.family if likelihood else "auto", design.target)
+        options = last.shared_options() if isinstance(last, Selector) else Options()
+        family = family_for(options.family, design.target, options.power)
         classes = design.target.classes or []
         labels, scored = classes, replace(sample, y=design.sample.y)
         if any(isinstance(label, float) and label % 1 for label in classes):
@@ -85,13 +88,17 @@ class Study:
             scored = replace(scored, y=as_column(design.target.encode(scored.y), "y"))
             labels = list(range(len(classes)))
         has_event = getattr(steps_of(template)[0], "positive_class", None) is not None
-        rule = scoring_rule(
-            family.default_scoring if scoring is None else scoring,
-            labels or None,
-            labels[-1] if labels and has_event else None,
-        )
+        scoring = family.default_scoring if scoring is None else scoring
+        if scoring in OWN_SCORES:
+            rule = family_scoring(
+                scoring, family.but(target=replace(family.target, classes=labels or None))
+            )
+        else:
+            rule = scoring_rule(
+                scoring, labels or None, labels[-1] if labels and has_event else None
+            )
         estimator = None if estimator is None else seeded(estimator, seed)
-        scorer: Any = LearnerScorer(estimator, scored, design, rule)
+        scorer: Any = LearnerScorer(estimator, scored, design, rule, options)
         # The built-in model stands in for an ensemble's, unless it is of the wrong kind.
         if (
             estimator is None
@@ -124,6 +131,15 @@ class Study:
     def groupings(self) -> list[Array]:
         """The ways in which rows belong together."""
         return [codes for codes in (self.groups, self.blocks) if codes is not None]
+
+    def scored_by(self, name: str) -> Self:
+        """With another of scikit-learn's scores."""
+        scorer, rule = self.scorer, scoring_rule(name, self.design.target.classes)
+        if isinstance(scorer, ModelScorer):
+            scorer = replace(scorer, others=replace(scorer.others, scoring=rule))
+        else:
+            scorer = replace(scorer, scoring=rule)
+        return replace(self, scorer=scorer, scoring=name)
 
     def folds(self, cv: Any, given: Sample) -> list[Fold]:
         """As positions in `given`, the rows that this study was made of."""
@@ -171,6 +187,11 @@ class Study:
         support = support_and_ranks(fitted, table.n_columns)[0]
         return [table.names[column] for column in np.flatnonzero(support)]
 
+    def knowing(self, fitted: Any) -> Self:
+        """With the curves and pairs that this fit chose among the design's terms."""
+        shapes = only.shapes() if isinstance(only := _bare(fitted), Selector) else []
+        return replace(self, design=with_named_shapes(self.design, shapes)) if shapes else self
+
     def terms(self, names: Sequence[str]) -> dict[str, int]:
         """Those of these names that are terms of the design."""
         wanted = set(names)
@@ -178,7 +199,7 @@ class Study:
         return {name: position[name] for name in names if name in position}
 
     def picks(self, terms: Subset, rows: Array | slice = slice(None)) -> Picks | None:
-        return Picks.of(self.design, self.family.name, terms, rows) if terms else None
+        return Picks.of(self.design, self.family, terms, rows) if terms else None
 
     def on_fold(self, split: Split) -> Refit:
         fitted = split.fit(self.template, self.sample)
@@ -196,7 +217,7 @@ class Study:
         with without_final_models():
             fitted = split.fit(self.template, self.sample)
         chosen = self.chosen(fitted)
-        p_values = self._tests(chosen, split.test) if with_tests else None
+        p_values = self.knowing(fitted)._tests(chosen, split.test) if with_tests else None
         return Refit(chosen, _is_proven(fitted), p_values=p_values)
 
     def _tests(self, chosen: list[str], rows: Array) -> Array:

@@ -25,8 +25,10 @@ from shortlist.display.decisions import categories_note
 from shortlist.display.summary import Bullets, Summary, in_words, printable
 from shortlist.files.reading import FileOptions
 from shortlist.files.writing import check_destinations, write_columns
+from shortlist.selectors.cox_model import CoxModel
 
 FORMAT_VERSION = 1
+PRINTED_BY_STATSMODELS = ("gaussian", "binomial", "multinomial", "poisson")
 
 
 def _with_warnings(command: Callable[..., None]) -> Callable[..., None]:
@@ -62,7 +64,7 @@ def select(
         else:
             X = job.data if job.is_lazy and selector.abilities.lazy else _frame(job, method)
             selector.set_params(verbose=not quiet).fit(X, job.target, **roles)
-    notes = job.decisions(selector.task_, selector.left_out_)
+    notes = job.decisions(selector)
     columns = selector.get_feature_names_out().tolist()
     if assessment is not None:
         noticed = assessment.noticed.items()
@@ -95,14 +97,20 @@ def select(
 
 @_with_warnings
 def compare(
-    warned: list[str], file: Path, methods: str, as_json: bool, quiet: bool, family: str,
+    warned: list[str], file: Path, methods: str | None, as_json: bool, quiet: bool, family: str,
     seed: int, jobs: int | None, resamples: int | None, **options: Any,
 ) -> None:  # fmt: skip
-    names = [name.strip().lower() for name in methods.split(",")]
+    names = [
+        name.strip().lower() for name in (methods or "stepwise,best-subset,mrmr,rfe").split(",")
+    ]
     for name in names:
         check_choice("methods", name, METHODS)
     job, _ = _prepared(file, options)
     selectors = {name: build_selector(name, {}, job, family, seed, None) for name in names}
+    if methods is None:
+        selectors = {name: s for name, s in selectors.items() if not job.roles.unusable_by(s)}
+    for selector in selectors.values():
+        job.roles.for_fit(selector)
     result = shortlist.compare(
         selectors, _frame(job, "compare"), job.target, n_resamples=resamples or 20,
         random_state=seed, n_jobs=jobs, verbose=not quiet, **job.roles.values,
@@ -111,7 +119,7 @@ def compare(
     if as_json:
         _print_json(result.to_dict() | _facts(job, first, warned))
     else:
-        _print(list(result.summary().parts), job.decisions(first.task_, first.left_out_))
+        _print(list(result.summary().parts), job.decisions(first))
 
 
 @_with_warnings
@@ -128,14 +136,15 @@ def fit(warned: list[str], file: Path, as_json: bool, family: str, **options: An
         )
         return
     model, parts = selector.model_, []
-    if model.is_firth or model.cov_type != "classical" or "sample_weight" in roles:
-        # statsmodels' summary would show other coefficients, errors or rows than the model has.
-        parts = [model.coefficient_grid(), model.fit_grid()]
+    is_own = model.family not in PRINTED_BY_STATSMODELS or "sample_weight" in roles
+    if is_own or model.is_firth or model.cov_type != "classical":
+        # statsmodels' summary would show other coefficients, errors or figures than the model has.
+        parts = [model.coefficient_grid(), model.fit_grid(), *model.checks()]
     else:
         table = str(selector.to_statsmodels(X, job.target, **roles).summary())
         click.echo("\n".join(map(printable, table.split("\n"))) + "\n")
-    notes = job.decisions(selector.task_, selector.left_out_)
-    if aliased := np.array(model.names)[~model.is_estimated].tolist():
+    notes = job.decisions(selector)
+    if aliased := np.array(model.column_names)[~model.is_estimated].tolist():
         notes.append(f"Left out {in_words(aliased)} (aliased: the other columns determine it).")
     _print([model.description(), *parts], notes)
 
@@ -190,7 +199,7 @@ def _facts(job: Job, selector: Any, warned: list[str]) -> dict[str, Any]:
         "warnings": list(map(as_options, warned)),
         **{role: job.roles.columns.get(role) for role in ROLES},
         "likely_leaks": [name for name in job.leaks if name not in selector.left_out_],
-        "notes": job.decisions(selector.task_, selector.left_out_),
+        "notes": job.decisions(selector),
     }
 
 
@@ -215,6 +224,11 @@ def _model(model: Any) -> dict[str, Any]:
         name: getattr(model, name)
         for name in ("family", "classes", "rsquared", "llf", "aic", "bic", "cov_type", "is_firth")
     }
+    figures |= model.estimates.family.figures()
+    if isinstance(model, CoxModel):
+        tests = model.proportional_hazards.dropna().rename_axis("term").reset_index()
+        figures |= {"n_events": model.n_events, "concordance": model.concordance}
+        figures["proportional_hazards"] = tests.to_dict("records")
     return figures | {"coefficients": [dict(zip(keys, row, strict=True)) for row in rows]}
 
 

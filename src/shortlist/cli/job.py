@@ -11,14 +11,17 @@ import pyarrow.compute as pc
 from shortlist.cli.gaps import count_gaps, with_coded_gaps
 from shortlist.cli.leaks import likely_leaks
 from shortlist.cli.naming import ColumnOptions
+from shortlist.cli.outcomes import value_named, with_event_marked, with_order
 from shortlist.cli.roles import Roles, repeating_identifiers
 from shortlist.cli.screening import first_rows, is_date, non_features
-from shortlist.data.encoding import level_label
-from shortlist.data.table import CATEGORY, NUMBER, as_table
+from shortlist.cli.wording import as_options
+from shortlist.data.table import CATEGORY, NUMBER, as_column, as_table
+from shortlist.data.target import target_of
+from shortlist.display.decisions import COUNTS_NOTE, KINDS
 from shortlist.display.summary import counted, in_words
 from shortlist.files.parquet import decimals_as_floats
 from shortlist.files.reading import FileOptions, open_source
-from shortlist.files.source import Source, find_name, in_memory
+from shortlist.files.source import Source, in_memory, read_column
 
 # Smaller tables are handed over as pandas frames, which are quicker to resample.
 SMALL_CELLS = 20_000_000
@@ -54,7 +57,7 @@ class Job:
         insisted = {*options.include, *options.categorical, *options.consider}
         used = {name for name in names if name in insisted or options.mentions(name)}
         # A column that groups or orders the rows is a candidate only on request.
-        set_apart = {*options.role_columns.values()} - (used - {options.weights, options.offset})
+        set_apart = {*options.role_columns.values()} - (used - options.read_by_name)
         free = [name for name in names if name != target and name not in set_apart]
         candidates = [name for name in free if options.could_use(name)]
         suspects = [name for name in candidates if name not in used]
@@ -75,7 +78,7 @@ class Job:
             whole, [n for n in source.names if n in apart or (n in names and n not in left_out)]
         )
         data = decimals_as_floats(data)
-        if is_small or options.groups or options.time:
+        if is_small or options.groups or options.time or options.event:
             data = in_memory(data)
 
         # Text files have had --na applied to their cells.
@@ -92,6 +95,16 @@ class Job:
             )
         elif untargeted:
             data = data.filter(~pc.field(target).is_null(nan_is_null=True))
+        for name in options.target_parts if isinstance(data, pa.Table) else ():
+            if n_blank := count_gaps(data, name, []).get(name, 0):
+                notes.append(f"Dropped {counted(n_blank, 'row')} with no {name}.")
+                data = data.filter(~pc.field(name).is_null(nan_is_null=True))
+                untargeted += n_blank
+        event_class, positive_class = options.positive_class, None
+        if event_class is not None and options.event:
+            data = with_event_marked(data, options.event, event_class)
+        elif event_class is not None:
+            positive_class = value_named(event_class, data, target, "--positive-class")
         kinds = dict(zip(data.schema.names, as_table(data.schema.empty_table()).kinds, strict=True))
         # Text that the user insists on is a category, however many levels it has.
         categorical = [
@@ -105,20 +118,18 @@ class Job:
             "categorical": categorical or None,
             "missing": "raise" if isinstance(data, pa.Table) and not gaps else options.missing,
             "weight_kind": options.weight_kind,
-            "positive_class": _label(options.positive_class, data, target),
+            "positive_class": positive_class,
+            "power": options.power,
         }
         leaks = likely_leaks(data, candidates, target, categorical) if candidates else []
-        kept = [
-            n
-            for n in data.schema.names
-            if n not in apart - used - {options.weights, options.offset}
-        ]
+        kept = [n for n in data.schema.names if n not in apart - used - options.read_by_name]
         table = _columns(data, [*candidates, target])
         roles = Roles.of(data, options, identifiers[:1], dates, lambda: _frame(table), categorical)
         left_out = {
             name: why for name, why in left_out.items() if name not in roles.columns.values()
         }
         data = _columns(data, kept)
+        data = with_order(data, target, options.order) if options.order else data
         if (order := roles.order) is not None:
             data, roles = data.take(order), roles.in_order()
         n_rows, notes = n_rows - untargeted, notes + roles.notes
@@ -132,10 +143,12 @@ class Job:
         """All rows, in memory."""
         return _frame(self.data)
 
-    def decisions(self, task: str, left_out: dict[str, str]) -> list[str]:
-        """`left_out` is what the selector itself could not use."""
-        kind = "classes" if task == "classification" else "a quantity"
+    def decisions(self, selector: Any) -> list[str]:
+        """With those of the fitted selector."""
+        task, left_out = selector.task_, selector.left_out_
+        kind = KINDS["trials" if "trials" in self.roles.columns else task]
         notes = [f"Took {self.target} as {kind}; --family changes that."]
+        notes += [as_options(COUNTS_NOTE.format(self.target))] * self._are_unnamed_counts(selector)
         by_reason: dict[str, list[str]] = {}
         for name, reason in (self.left_out | left_out).items():
             by_reason.setdefault(reason, []).append(name)
@@ -158,6 +171,13 @@ class Job:
         ]
         return notes + self.notes
 
+    def _are_unnamed_counts(self, selector: Any) -> bool:
+        if selector.task_ != "regression" or self.roles.columns.get("trials"):
+            return False
+        y = as_column(read_column(self.data, self.target), self.target)
+        is_unnamed = selector.shared_options().family == "auto"
+        return is_unnamed and target_of(y, "auto").is_counts
+
 
 def _frame(data: Any) -> Any:
     table = in_memory(data)
@@ -166,7 +186,8 @@ def _frame(data: Any) -> Any:
     frame, columns = table.to_pandas(ignore_metadata=True), as_table(table)
     # Arrow would order a dictionary's levels by the rows that came first.
     for column in np.flatnonzero(columns.kinds == CATEGORY).tolist():
-        frame.isetitem(column, columns.series(column))
+        series = columns.series(column)
+        frame.isetitem(column, series.cat.as_unordered() if columns.is_enum(column) else series)
     return frame
 
 
@@ -174,12 +195,3 @@ def _columns(data: Any, names: list[str]) -> Any:
     if isinstance(data, pa.Table):
         return data.select(names)
     return data.replace_schema(pa.schema([data.schema.field(name) for name in names]))
-
-
-def _label(text: str | None, data: Any, target: str) -> Any:
-    """The target's value that is written like this."""
-    if text is None:
-        return None
-    values = pc.unique(in_memory(_columns(data, [target]))[target]).drop_null().to_pylist()
-    labels = {level_label(value): value for value in values}
-    return labels[find_name(text, list(labels), "--positive-class", "a class")]

@@ -53,9 +53,18 @@ _columns = _all(
         metavar="NAME",
         type=str.lower,
         default="auto",
-        help="gaussian for a quantity, binomial or multinomial for classes, poisson for counts.",
+        help="gaussian, binomial, multinomial, ordinal, poisson, negative_binomial, gamma, tweedie "
+        "or cox.",
     ),
-    option("--positive-class", metavar="LABEL", help="Which of two classes is the event."),
+    option("--power", type=float, help="Tweedie's variance power.  [default: 1.5]"),
+    option("--order", **_names, help="The target's classes from low to high, for ordinal."),
+    option("--event", metavar="NAME", help="For survival: the column that is 1 at an event."),
+    option("--entry", metavar="NAME", help="For survival: when each row came under risk."),
+    option("--strata", metavar="NAME", help="For survival: rows with their own baseline hazard."),
+    option("--trials", metavar="NAME", help="The trials, of which the target is a proportion."),
+    option(
+        "--positive-class", metavar="LABEL", help="Which class, or value of --event, is the event."
+    ),
     option("--weights", metavar="NAME", help="The column of the rows' weights."),
     option(
         "--weight-kind",
@@ -94,12 +103,14 @@ _running = _all(
 _methods = _all(
     option(
         "--criterion",
-        type=_choice("auto", "pvalue", "aic", "bic", "ebic", "adj_r2", "cp"),
+        type=_choice("auto", "pvalue", "aic", "aicc", "bic", "ebic", "adj_r2", "cp"),
         help="stepwise, best-subset.",
     ),
     option(
         "--direction", type=_choice("both", "forward", "backward"), help="stepwise, sequential."
     ),
+    option("--curves", is_flag=True, help="stepwise, best-subset: offer a spline of each number."),
+    option("--interactions", is_flag=True, help="stepwise, best-subset: offer pairs."),
     option("--threshold-in", type=float, metavar="P", help="stepwise: enter below this.  [0.01]"),
     option("--threshold-out", type=float, metavar="P", help="stepwise: leave above this.  [0.05]"),
     option("--max-features", type=int, metavar="N", help="stepwise, best-subset, genetic."),
@@ -162,7 +173,11 @@ def select(**options: Any) -> None:
 
 @cli.command()
 @option("--target", metavar="NAME", required=True, help="The column to predict.")
-@option("--methods", metavar="NAMES", default="stepwise,best-subset,mrmr,rfe", show_default=True)
+@option(
+    "--methods",
+    metavar="NAMES",
+    help="[default: those of stepwise,best-subset,mrmr,rfe that apply]",
+)
 @_columns
 @_running
 @_file

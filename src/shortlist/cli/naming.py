@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from shortlist.files.source import Source
 
-ROLES = ("weights", "offset", "groups", "time")
+ROLES = ("weights", "offset", "groups", "time", "event", "entry", "strata", "trials")
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,12 @@ class ColumnOptions:
     consider: tuple[str, ...] = ()
     missing: str = "indicator"
     positive_class: str | None = None
+    power: float | None = None
+    order: tuple[str, ...] = ()
+    event: str | None = None
+    entry: str | None = None
+    strata: str | None = None
+    trials: str | None = None
     weights: str | None = None
     weight_kind: str = "sampling"
     offset: str | None = None
@@ -30,6 +36,16 @@ class ColumnOptions:
     def role_columns(self) -> dict[str, str]:
         """By option."""
         return {role: getattr(self, role) for role in ROLES if getattr(self, role)}
+
+    @property
+    def target_parts(self) -> list[str]:
+        """The columns without which a row has no target."""
+        return [name for name in (self.event, self.entry, self.strata, self.trials) if name]
+
+    @property
+    def read_by_name(self) -> set[str]:
+        """Role columns that stay in the table, for `fit` to take out."""
+        return {name for name in (self.weights, self.offset, *self.target_parts) if name}
 
     def wanted_target(self) -> str:
         named = None
@@ -57,10 +73,18 @@ class ColumnOptions:
         """Whether a column is set aside, or marked as codes, so that its cells may be anything."""
         typed = (
             part
-            for value in (*self.exclude, *self.categorical, self.groups or "", self.time or "")
+            for value in (
+                *self.exclude,
+                *self.categorical,
+                *filter(None, (self.groups, self.time, self.strata)),
+            )
             for part in (value, *value.split(","))
         )
-        numbers = [own.casefold() for own in (self.target, self.weights, self.offset) if own]
+        numbers = [
+            own.casefold()
+            for own in (self.target, self.weights, self.offset, self.entry, self.trials)
+            if own
+        ]
         return name.casefold() not in numbers[bool(self.target) :] and (
             name.casefold() in map(str.casefold, typed)
             or not (name.casefold() in numbers or self.could_use(name))

@@ -15,6 +15,7 @@ import shortlist
 from shortlist._types import Array
 from shortlist.cli.naming import ColumnOptions
 from shortlist.data.checks import muted
+from shortlist.data.outcomes import ROLES
 from shortlist.data.rows import as_sample
 from shortlist.display.summary import counted
 from shortlist.files.source import read_column
@@ -52,6 +53,7 @@ class Roles:
         """`identifiers` and `dates` may be noticed. `frame` gives the candidates and the target."""
         columns, notes = options.role_columns, []
         values: dict[str, Any] = {"sample_weight": options.weights, "offset": options.offset}
+        values |= {role: getattr(options, role) for role in ROLES}
         values |= {role: False for role in ("groups", "time") if getattr(options, role) == ""}
         if options.weights:
             kind = options.weight_kind
@@ -87,11 +89,19 @@ class Roles:
         }
         return replace(self, values=values)
 
+    def unusable_by(self, selector: Any) -> list[str]:
+        """The options that would change the model, and that it cannot take."""
+        return [
+            r for r in ("offset", *ROLES) if r in self.values and not has_fit_parameter(selector, r)
+        ]
+
     def for_fit(self, selector: Any) -> dict[str, Any]:
-        """Groups go to a method that can use them. Weights and an offset must be used."""
+        """Groups go to a method that can use them. All else but time must be used."""
         given = {role: own for role, own in self.values.items() if own is not False}
-        if "offset" in given and not has_fit_parameter(selector, "offset"):
-            raise ValueError("--offset is for stepwise and best-subset with --family poisson.")
+        for role in self.unusable_by(selector):
+            raise ValueError(
+                f"--{role} does not apply to {type(selector).__name__}. Use --method stepwise."
+            )
         return {role: own for role, own in given.items() if has_fit_parameter(selector, role)}
 
 
@@ -168,5 +178,5 @@ def _residual_correlation(rows: Any, target: str, categorical: list[str]) -> flo
     with muted():
         model, sample = selector.fit(rows, target).model_, as_sample(rows, target)
         eta = model.linear_predictor(sample.table)
-    slopes = model.estimates.family.derivatives(model.response(sample), eta)[0]
+    slopes = model.estimates.family.derivatives(model.block_of(sample).y, eta)[0]
     return max(map(lag_correlation, slopes))

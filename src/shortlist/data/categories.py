@@ -102,5 +102,10 @@ def declared_in(schema: Any) -> set[str]:
     return {c.get("field_name") for c in columns if c.get("pandas_type") == "categorical"}
 
 
+def was_enum(field: Any) -> bool:
+    """Whether Polars made this Arrow field of an Enum, which it marks as ordered."""
+    return any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
+
+
 def _is_number(value: Any) -> bool:
     return not isinstance(value, str) and bool(np.isreal(value))

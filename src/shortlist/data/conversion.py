@@ -22,6 +22,12 @@ def as_series(values: Any) -> Any:
     return as_pandas(series) if isinstance(series, nw.Series) else values
 
 
+def is_enum(values: Any) -> bool:
+    """Whether it is a Polars series of that type."""
+    is_polars = type(values).__module__.startswith("polars")
+    return is_polars and type(getattr(values, "dtype", None)).__name__ == "Enum"
+
+
 def as_chunked(data: Any) -> Any:
     """Narwhals reads Arrow's tables and chunked arrays, but not their single chunks."""
     if type(data).__module__ != "pyarrow.lib":

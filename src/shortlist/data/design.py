@@ -10,16 +10,17 @@ import numpy as np
 from shortlist._types import Array, ColumnSpec, LeftOutWarning, Subset
 from shortlist.data.checks import check_choice, listed, warn
 from shortlist.data.encoding import Encoder, Encoding, Levels
+from shortlist.data.outcomes import SURVIVAL, Outcomes
 from shortlist.data.roles import check_level_count, check_not_numbers, is_identifier
 from shortlist.data.rows import RowSource, Sample, Summary, added, is_missing, reduce_blocks
 from shortlist.data.survey import Survey
 from shortlist.data.table import NUMBER, OTHER, TEXT, Table, as_table, needs_memory_error
 from shortlist.data.target import Target, decide_target, is_plainly_quantity
 from shortlist.data.terms import Terms, build_terms, candidate_columns, find_columns
-from shortlist.data.weights import WEIGHT_KINDS, at_effective_size
+from shortlist.data.weights import WEIGHT_KINDS, at_effective_size, repeated
 
 MISSING_RULES = ("raise", "drop", "indicator")
-TASKS = ("auto", "classification", "regression")
+TASKS = ("auto", "classification", "regression", SURVIVAL)
 MAX_CELLS_IN_MEMORY = 1_000_000_000
 NO_COLUMNS = np.empty(0, dtype=np.intp)
 
@@ -36,6 +37,8 @@ class Options:
     task: str = "auto"
     positive_class: Any = None
     weight_kind: str = "sampling"
+    family: str = "auto"
+    power: float | None = None
 
 
 class Derivation(Protocol):
@@ -43,7 +46,19 @@ class Derivation(Protocol):
 
     @property
     def target_reads(self) -> list[str]:
-        """The columns that the left side reads."""
+        """The columns that the left side, the strata and the offsets read."""
+
+    @property
+    def reads(self) -> list[str]:
+        """The columns that a prediction needs."""
+
+    @property
+    def was_given_offset(self) -> bool:
+        """Beside any that the formula has."""
+
+    def offset(self, table: Table) -> Array | None: ...
+
+    def strata(self, table: Table) -> Table | None: ...
 
     def table(self, table: Table) -> Table: ...
 
@@ -58,6 +73,16 @@ class Block:
     y: Array
     weights: Array | None
     offset: Array | None
+    parts: Array | None = None
+    """Of a target that has several, rows by parts."""
+
+    @property
+    def response(self) -> Array:
+        """The target as its family takes it."""
+        return self.y if self.parts is None else self.parts
+
+    def take(self, rows: Array | slice) -> "Block":
+        return Block(*(None if v is None else v[rows] for v in vars(self).values()))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -140,7 +165,11 @@ class Design:
             return self
         block = self.dense()
         self.require_finite(block.X.sum(axis=0), block.y)
-        source = replace(self.sample, table=as_table(block.X).with_precision(self.precision[:-1]))
+        return self.with_values(block.X)
+
+    def with_values(self, X: Array) -> "Design":
+        """With these in place of its encoded columns."""
+        source = replace(self.sample, table=as_table(X).with_precision(self.precision[:-1]))
         return replace(
             self, source=source, encoding=Encoding(self.encoding.layout, {}), categorical=[]
         )
@@ -193,6 +222,11 @@ def build_design(source: RowSource, options: Options) -> Design:
     target = decide_target(y, survey.target, options.task, options.positive_class)
     if options.weight_kind == "sampling":
         source = at_effective_size(source)
+    if target.kind == SURVIVAL:
+        if not isinstance(source, Sample):
+            raise needs_memory_error("A Cox model")
+        # The copies of a row are tied, and ties change the likelihood.
+        source = repeated(source) if options.weight_kind == "counts" else source
     fill_values = np.zeros(table.n_columns)
     fill_values[numbers] = survey.fills
     encoding = Encoding(
@@ -227,6 +261,8 @@ def refuse_gaps(source: RowSource, columns: Array, target_name: str) -> NoReturn
             "them to NaN and choose a rule with missing=."
         )
     if missing.any():
+        if missing[-1] and isinstance(y := source.head.y, Outcomes):
+            names, missing = np.append(names, y.other_name), np.append(missing, 1)
         raise ValueError(
             f"There are missing values (NaN) in {listed(names[missing > 0])}. Use missing='drop' "
             "to leave out those rows, or missing='indicator' to keep them."
@@ -239,9 +275,11 @@ def all_constant_error() -> ValueError:
 
 
 def _encode(sample: Sample, encoding: Encoder, target: Target) -> Block:
-    return Block(
-        encoding.encode(sample.table), target.encode(sample.y), sample.weights, sample.offset
+    X, parts = (
+        encoding.encode(sample.table),
+        sample.y.parts if isinstance(sample.y, Outcomes) else None,
     )
+    return Block(X, target.encode(sample.y), sample.weights, sample.offset, parts)
 
 
 def _survey(source: RowSource, factors: Array, numbers: Array, with_target: bool) -> Survey:

@@ -10,6 +10,15 @@ import pandas as pd
 
 from shortlist._types import Array
 from shortlist.data.checks import suggestion
+from shortlist.data.conversion import is_enum
+from shortlist.data.outcomes import (
+    SURVIVAL,
+    TRIALS,
+    Outcomes,
+    from_records,
+    is_structured,
+    with_roles,
+)
 from shortlist.data.table import NUMBER, RowIndex, Table, as_column, as_table
 from shortlist.kernels.threads import in_order
 
@@ -79,9 +88,17 @@ class Sample:
         """The target as an estimator should get it, or None if there is none."""
         if not self.y.n_columns:
             return None
+        if isinstance(self.y, Outcomes):
+            return self.y.records
         return np.asarray(
             self.y.take() if self.y.n_columns > 1 else self.y.series(0).infer_objects()
         )
+
+    @property
+    def events(self) -> Array | None:
+        """Where the target is a survival time, whether each row's ends in the event."""
+        is_survival = isinstance(self.y, Outcomes) and self.y.kind == SURVIVAL
+        return self.y.parts[:, 1] == 1 if is_survival else None  # type: ignore[attr-defined]
 
     def reduce(
         self,
@@ -102,7 +119,10 @@ class Sample:
         """The same rows as tables of their own, so that positions start from 0 again."""
         if self.table.is_whole:
             return self
+        if isinstance(self.y, Outcomes):
+            return replace(self, table=as_table(self.table.take()), y=self.y.whole())
         y = as_column(self.y.series(0).rename(self.y.names[0]), "y")
+        y.only_lists_levels = self.y.only_lists_levels
         return replace(self, table=as_table(self.table.take()), y=y)
 
     def converted(self) -> Self:
@@ -137,8 +157,11 @@ class Sample:
         return replace(self, weights=self.weights * scale, weight_kind=kind)
 
     def weighted(self) -> Self:
-        """Without the rows of weight 0."""
-        return self if self.weights is None else self.where(self.weights > 0)
+        """Without the rows of weight 0, or of no trials."""
+        sample = self if self.weights is None else self.where(self.weights > 0)
+        if isinstance(sample.y, Outcomes) and sample.y.kind == TRIALS:
+            return sample.where(sample.y.parts[:, 1] != 0)
+        return sample
 
 
 def added(left: Array, right: Array) -> Array:
@@ -187,8 +210,12 @@ def as_sample(
     time: Any = None,
     *,
     multi_output: bool = False,
+    **parts: Any,
 ) -> Sample:
-    """Pair the rows of X with the rest by position. A string names a column, which leaves X."""
+    """Pair the rows of X with the rest by position. A string names a column, which leaves X.
+
+    `parts` are those of the target: any of `shortlist.data.outcomes.ROLES`.
+    """
     table = as_table(X)
     weights = (
         None if sample_weight is None else finite_column(table, sample_weight, "sample_weight")
@@ -198,11 +225,10 @@ def as_sample(
     offsets = None if offset is None else finite_column(table, offset, "offset")
     if offsets is not None and (np.abs(offsets) > 100).any():
         raise ValueError("offset has values beyond ±100. Give the logarithm of the exposure.")
+    given = (y, sample_weight, offset, groups, time, *parts.values())
     return Sample(
-        table.without([v for v in (y, sample_weight, offset, groups, time) if type(v) is str]),
-        as_table(np.empty((table.n_rows, 0)))
-        if y is None
-        else _column(table, y, "y", multi_output),
+        table.without([v for v in given if type(v) is str]),
+        _target(table, y, parts, multi_output),
         weights,
         offsets,
         None if groups is None else _filled_column(table, groups, "groups").to_numpy(),
@@ -210,9 +236,19 @@ def as_sample(
     )
 
 
+def _target(table: Table, y: Any, parts: dict[str, Any], multi_output: bool) -> Table:
+    if y is None:
+        return as_table(np.empty((table.n_rows, 0)))
+    target = column_of(table, from_records(y) if is_structured(y) else y, "y", multi_output)
+    if table.is_enum(table.names.index(y)) if type(y) is str else is_enum(y):
+        target.only_lists_levels = True
+    roles = {role: column_of(table, v, role) for role, v in parts.items() if v is not None}
+    return with_roles(target, roles) if roles else target
+
+
 def finite_column(table: Table, values: Any, role: str) -> Array:
     """A finite number for each row of the table, given as values or as a column's name."""
-    column = _column(table, values, role)
+    column = column_of(table, values, role)
     if column.kinds[0] == NUMBER:
         numbers = column.numbers(np.arange(1))[:, 0].astype(np.float64)
         if np.isfinite(numbers).all():
@@ -222,7 +258,7 @@ def finite_column(table: Table, values: Any, role: str) -> Array:
 
 
 def _filled_column(table: Table, values: Any, role: str) -> pd.Series:
-    series = _column(table, values, role).series(0)
+    series = column_of(table, values, role).series(0)
     if series.isna().any():
         raise ValueError(f"{role} has missing values. Fill them in, or drop those rows.")
     return series
@@ -243,7 +279,7 @@ def _moments(table: Table, values: Any) -> Array:
     return pd.factorize(series, sort=True)[0]
 
 
-def _column(table: Table, values: Any, role: str, multi_output: bool = False) -> Table:
+def column_of(table: Table, values: Any, role: str, multi_output: bool = False) -> Table:
     if type(values) is str:
         if values not in table.names:
             raise ValueError(

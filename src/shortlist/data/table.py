@@ -16,6 +16,7 @@ from shortlist.data.categories import (
     factorize,
     from_dictionary,
     is_dictionary,
+    was_enum,
 )
 from shortlist.data.checks import listed
 from shortlist.data.conversion import as_array, as_chunked, as_series
@@ -36,6 +37,9 @@ RowIndex = slice | Array
 
 class Table:
     """A view of some rows of the user's data. Subclasses know one kind of container."""
+
+    only_lists_levels = False
+    """Of a target: its levels' order may be mere listing, as a Polars Enum's is."""
 
     def __init__(self, native: Any, labels: list[Any] | None) -> None:
         self.native = native
@@ -107,6 +111,10 @@ class Table:
     def is_ranked(self, column: int) -> bool:
         """Whether the column is a category whose levels run from low to high."""
         return self._factorized(column)[2]
+
+    def is_enum(self, column: int) -> bool:
+        """Whether the column is a Polars Enum, or was one."""
+        return False
 
     def _factorized(self, column: int) -> tuple[Array, list[Any], bool]:
         if column not in self._factors:
@@ -258,6 +266,11 @@ class NarwhalsTable(Table):
     def _series(self, column: int) -> pd.Series:
         series = self._frame[:, int(column)]
         return as_pandas(series, series.dtype == nw.Categorical and series.name in self._declared)
+
+    def is_enum(self, column: int) -> bool:
+        if self._frame.implementation.is_pyarrow():
+            return was_enum(self.native.schema.field(column))
+        return bool(self._dtypes[column] == nw.Enum)
 
     @cached_property
     def _declared(self) -> set[str]:

@@ -6,13 +6,24 @@ from shortlist.data.design import Design
 from shortlist.data.encoding import level_label
 from shortlist.display.summary import counted, in_words
 
+KINDS = {
+    "regression": "a quantity",
+    "classification": "classes",
+    "survival": "a time to an event",
+    "trials": "successes out of trials",
+}
+COUNTS_NOTE = (
+    "{} looks like counts, for which family='poisson' or 'negative_binomial' may fit better."
+)
+
 
 def decisions(design: Design, n_rows_given: int, left_out: Mapping[str, str]) -> list[str]:
     target, names = design.target, design.source.head.table.names
-    kind = "a quantity"
+    kind = KINDS[target.kind or "regression"]
     if target.classes:
         kind = f"{target.n_classes} classes: {in_words([*map(level_label, target.classes)], 8)}"
     notes = [f"The target, {target.name}, was taken as {kind}."]
+    notes += [COUNTS_NOTE.format(target.name)] * target.is_counts
     if design.weight_kind == "sampling":
         notes.append(
             f"The weights make the rows worth {design.size:,.0f}; their scale does not matter."

@@ -1,4 +1,7 @@
-"""What kind of target there is, one file each. Every file here is loaded, so none needs listing."""
+"""What kind of target there is, one file each. Every file here is loaded, so none needs listing.
+
+One whose name starts with an underscore is loaded only by its family, as it needs Numba.
+"""
 
 from importlib import import_module
 from pkgutil import iter_modules
@@ -10,7 +13,8 @@ from shortlist.families.base import FAMILIES, Family, Totals
 __all__ = ["FAMILIES", "Family", "Totals", "family_for", "task_of_family"]
 
 for _module in iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
+    if not _module.name.startswith("_"):
+        import_module(f"{__name__}.{_module.name}")
 
 
 def task_of_family(name: str) -> str:
@@ -19,7 +23,14 @@ def task_of_family(name: str) -> str:
     return "auto" if name == "auto" else FAMILIES[name].task
 
 
-def family_for(name: str, target: Target) -> Family:
+def family_for(name: str, target: Target, power: float | None = None) -> Family:
     if name == "auto":
-        return next(kind for kind in FAMILIES.values() if kind.is_default_for(target))(target)
-    return FAMILIES[name](target)
+        name = next(own for own, kind in FAMILIES.items() if kind.is_default_for(target))
+    family = FAMILIES[name].of(target, power)
+    if family.kind != target.kind:
+        right = family_for("auto", target).name
+        raise ValueError(
+            f"family={name!r} would ignore {target.other_name!r}. Use family={right!r}, or give "
+            f"{target.name!r} alone as the target."
+        )
+    return family

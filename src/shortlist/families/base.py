@@ -1,12 +1,15 @@
 """What a family must tell of itself. A subclass with a `name` is known by that name at once."""
 
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from shortlist._types import Array
+from shortlist.data.design import Block
 from shortlist.data.target import Target
+from shortlist.families.expansion import Expansion, by_rows
 
 FAMILIES: dict[str, type["Family"]] = {}
 
@@ -26,13 +29,16 @@ class Totals:
 class Family:
     """A kind of target, with its likelihood. An instance belongs to one target.
 
-    `eta` is the linear predictor, equations by rows. `y` is the quantity or the class's position.
+    `eta` is the linear predictor, equations by rows. `y` is the quantity, the class's position,
+    or rows by parts. `params` are the intercept, then `extra`, then the columns' coefficients.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
     """As it starts a sentence: "Poisson" model."""
     task: ClassVar[str] = "regression"
+    kind: ClassVar[str | None] = None
+    """That of the `Outcomes` that it takes, if it takes any."""
     ratio_name: ClassVar[str | None] = None
     """What the exponential of a coefficient is called, if it means something."""
     takes_offset: ClassVar[bool] = False
@@ -47,18 +53,33 @@ class Family:
     """The loss of `shortlist.kernels.newton` that stands in for `derivatives`, if there is one."""
     has_bounds: ClassVar[bool] = False
     """Whether `divergence_factor` holds. Without bounds every candidate is fitted."""
+    has_likelihood: ClassVar[bool] = True
+    is_row_separable: ClassVar[bool] = True
+    """Whether the loss adds across blocks of rows."""
+    is_coupled: ClassVar[bool] = False
+    """Whether only `expand` knows the whole curvature, and `derivatives` does not."""
 
     n_intercepts: int = 1
     """Parameters of the model with no columns, as AIC counts them."""
     n_equations: int = 1
     """Coefficients for each column."""
+    extra: Array = np.empty(0)
+    """The values of its own parameters, such as cut points."""
+    is_expected: bool = False
+    """Whether `expand` gives the expected curvature and holds `extra` still, as errors need."""
 
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
+    def __init_subclass__(cls, is_listed: bool = True) -> None:
+        if is_listed and "name" in vars(cls):
             FAMILIES[cls.name] = cls
 
     def __init__(self, target: Target) -> None:
         self.target = target
+
+    @classmethod
+    def of(cls, target: Target, power: float | None) -> "Family":
+        if power is not None:
+            raise ValueError(f"power= is for family='tweedie', not {cls.name}. Leave it out.")
+        return cls(target)
 
     @classmethod
     def is_default_for(cls, target: Target) -> bool:
@@ -73,6 +94,48 @@ class Family:
     @property
     def default_scoring(self) -> str:
         return "r2"
+
+    @property
+    def n_leading(self) -> int:
+        """Rows of `params` before the columns'."""
+        return 1 + len(self.extra)
+
+    def but(self, **changes: Any) -> Self:
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def at(self, params: Array) -> Self:
+        """With the `extra` of this fit."""
+        return self.but(extra=params[1 : self.n_leading, 0]) if len(self.extra) else self
+
+    def predictor(self, params: Array, X: Array, offset: Array | None) -> Array:
+        eta = (X @ params[self.n_leading :] + params[0]).T
+        return eta if offset is None else eta + offset
+
+    def started(self, totals: Totals) -> Self:
+        """With a first guess of `extra`."""
+        return self
+
+    def warm_start(self, changes: Array) -> Array:
+        """Of a neighbouring fit's changes to `extra`, what is safe to start from."""
+        return changes
+
+    def arranged(self, block: Block) -> tuple[Self, Array | slice]:
+        """Ready to `expand` on these rows, once they are in the order that it gives."""
+        return self, slice(None)
+
+    def comparable(self, block: Block) -> Array | None:
+        """X less what the likelihood cannot see, where that is more than a constant."""
+        return None
+
+    def shown_leading(self) -> tuple[list[str], Array]:
+        """The coefficients that come before the columns', as mixes of the leading `params`."""
+        return ["Intercept"], np.eye(1, self.n_leading)
+
+    def figures(self) -> dict[str, float]:
+        """Its own parameters that are no coefficients, by name."""
+        return {}
 
     def check_range(self, lowest: float, highest: float) -> None:
         """Refuse values of the target that cannot occur."""
@@ -98,6 +161,30 @@ class Family:
         The slopes have the shape of `eta`. The curvatures are equations by equations by rows.
         """
         raise NotImplementedError
+
+    def expand(self, y: Array, eta: Array, weights: Array, floor: float) -> Expansion:
+        """For one equation. An outcome whose weighted chance is under `floor` is impossible."""
+        slopes, curvatures = self.derivatives(y, eta)
+        return by_rows(
+            lambda: weights @ self.deviances(y, eta) / 2,
+            slopes[0],
+            curvatures[0, 0],
+            weights,
+            floor,
+        )
+
+    def weighted_derivatives(self, block: Block, eta: Array) -> tuple[Array, Array]:
+        slopes, curvatures = self.derivatives(block.response, eta)
+        if block.weights is None:
+            return slopes, curvatures
+        return slopes * block.weights, curvatures * block.weights
+
+    def reaches(self, reach: Array) -> Array:
+        """The largest share by which a unit of each parameter changes a mean.
+
+        It is given the largest absolute value of each one's column.
+        """
+        return reach
 
     def divergence_factor(self, change: Array) -> Array:
         """For `shortlist.models.glm_bounds`, where no mean changes by more than this share.
@@ -130,6 +217,12 @@ class Family:
         """What `Totals.sums` adds up. The first is `saturated`."""
         return np.array([self.saturated(y), y, offset])
 
+    def sums(self, block: Block) -> Array:
+        """`Totals.sums` of some rows."""
+        weights = np.ones(len(block.y)) if block.weights is None else block.weights
+        offset = np.zeros(len(block.y)) if block.offset is None else block.offset
+        return self.row_constants(block.response, offset) @ weights
+
     def null_fit(self, totals: Totals) -> tuple[Array, float | None]:
         """The intercepts and the deviance with no columns; or a start for them, and None."""
         y, offset = totals.sums[1:3] / totals.weight
@@ -139,25 +232,42 @@ class Family:
         """How often the rarest outcome occurs, where that limits what can be tested."""
         return np.inf
 
+    def sample_size(self, totals: Totals) -> float:
+        """The n of BIC."""
+        return totals.n_rows
+
     def least_loss(self, totals: Totals) -> float:
-        """The fused loss of a perfect fit."""
+        """The loss of a perfect fit, where the loss is not half the deviance."""
         return 0.0
 
     def log_likelihood(self, deviance: float, totals: Totals) -> float:
         return totals.sums.item(0) - deviance / 2
 
     def deviance_at(self, log_likelihood: Array, totals: Totals) -> Array:
-        """The inverse of `log_likelihood`, never too low."""
+        """The inverse of `log_likelihood`, never too low. A family's own must take arrays."""
         if type(self).log_likelihood is Family.log_likelihood:
             return 2 * (totals.sums[0] - log_likelihood)
-        likelihood = np.vectorize(lambda power: self.log_likelihood(np.exp(power), totals))
+        likelihood: Any = self.log_likelihood
         low, high = np.full((2, *log_likelihood.shape), 300.0)
         low *= -1
         for _ in range(50):
             middle = (low + high) / 2
-            is_low = likelihood(middle) >= log_likelihood
+            is_low = likelihood(np.exp(middle), totals) >= log_likelihood
             low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
         return np.exp(high)
+
+    def squared_residuals(self, y: Array, eta: Array) -> Array:
+        """Pearson's."""
+        mean = self.mean(eta)[0]
+        return (y - mean) ** 2 / (self.variance(mean) + 1e-300)
+
+    def held_out_deviances(self, y: Array, eta: Array) -> Array:
+        """Deviances that can be compared between fits."""
+        return self.deviances(y, eta)
+
+    def average(self, y: Array, weights: Array) -> float:
+        """The best constant prediction."""
+        return float(weights @ y / weights.sum())
 
     def dispersion(self, pearson: float, df_residual: float) -> float:
         """What tests and errors are scaled by, given Pearson's statistic."""

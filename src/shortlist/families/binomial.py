@@ -8,6 +8,7 @@ from shortlist._types import Array
 from shortlist.data.target import Target
 from shortlist.families.base import Family
 from shortlist.families.multinomial import Multinomial
+from shortlist.families.proportions import Proportions
 
 
 class Binomial(Multinomial):
@@ -15,20 +16,24 @@ class Binomial(Multinomial):
 
     name, title = "binomial", "Logistic"
     has_column_for_each_class = False
-    has_bounds = True
+    has_bounds = takes_offset = True
     predictions, in_statsmodels = Family.predictions, Family.in_statsmodels
 
     def __init__(self, target: Target) -> None:
         if target.n_classes != 2:
             raise ValueError(
                 f"family='binomial' needs two classes, but {target.name!r} has "
-                f"{target.n_classes}. Use family='multinomial'."
+                f"{target.n_classes}. Use family='multinomial', or give trials= for proportions."
             )
         super().__init__(target)
 
     @classmethod
+    def of(cls, target: Target, power: float | None) -> Family:
+        return super().of(target, power) if target.kind is None else Proportions.of(target, power)
+
+    @classmethod
     def is_default_for(cls, target: Target) -> bool:
-        return target.n_classes == 2
+        return target.n_classes == 2 or target.kind == Proportions.kind
 
     def mean(self, eta: Array) -> Array:
         return expit(eta)

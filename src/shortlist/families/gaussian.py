@@ -18,7 +18,7 @@ class Gaussian(Family):
 
     @classmethod
     def is_default_for(cls, target: Target) -> bool:
-        return target.classes is None
+        return target.classes is None and target.kind is None
 
     @property
     def noun(self) -> str:

@@ -4,6 +4,42 @@ import numpy as np
 from scipy.special import softmax
 
 from shortlist._types import Array
+from shortlist.families.base import Family
+from shortlist.measures.log_p_values import log_chi2_tail
+
+OVERDISPERSED = np.log(0.01)
+
+
+class LogLink(Family):
+    """The mean is exp(eta)."""
+
+    takes_offset = True
+
+    @property
+    def noun(self) -> str:
+        return self.title.lower()
+
+    @property
+    def default_scoring(self) -> str:
+        return "deviance_explained"
+
+    def check_range(self, lowest: float, highest: float) -> None:
+        if lowest < 0:
+            raise ValueError(
+                f"family={self.name!r} needs counts or amounts, but {self.target.name!r} has "
+                "negative values. Correct them, or use family='gaussian'."
+            )
+
+    def mean(self, eta: Array) -> Array:
+        return np.exp(np.minimum(eta, 700))
+
+    def link(self, mean: Array) -> Array:
+        return np.log(np.maximum(mean, 1e-300))
+
+
+def overdispersion(pearson: float, df_residual: float) -> float:
+    """Pearson's estimate where it is significantly above 1, and otherwise 1."""
+    return pearson / df_residual if log_chi2_tail(pearson, df_residual) < OVERDISPERSED else 1.0
 
 
 def with_reference(linear: Array) -> Array:

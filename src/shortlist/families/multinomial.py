@@ -26,7 +26,7 @@ class Multinomial(Family):
 
     @classmethod
     def is_default_for(cls, target: Target) -> bool:
-        return target.n_classes > 2
+        return target.n_classes > 2 and target.order != "declared"
 
     @property
     def default_scoring(self) -> str:

@@ -7,29 +7,24 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from shortlist._types import Array
-from shortlist.families.base import Family, Totals
-from shortlist.measures.log_p_values import log_chi2_tail
-
-OVERDISPERSED = log(0.01)
+from shortlist.families.base import Totals
+from shortlist.families.links import LogLink, overdispersion
 
 
-class Poisson(Family):
+class Poisson(LogLink):
     """The mean and the variance are exp(eta)."""
 
     name, title = "poisson", "Poisson"
     ratio_name, fused_loss = "rate ratio", "poisson"
-    takes_offset = has_dispersion = True
-    has_bounds = True
+    has_dispersion = has_bounds = True
 
-    def check_range(self, lowest: float, highest: float) -> None:
-        if lowest < 0:
-            raise ValueError(
-                f"family='poisson' needs counts, but {self.target.name!r} has negative values. "
-                "Correct them, or use family='gaussian'."
-            )
+    @property
+    def noun(self) -> str:
+        return self.title
 
-    def mean(self, eta: Array) -> Array:
-        return np.exp(np.minimum(eta, 700))
+    @property
+    def default_scoring(self) -> str:
+        return "r2"
 
     def variance(self, mean: Array) -> Array:
         return mean
@@ -57,9 +52,7 @@ class Poisson(Family):
         return totals.sums.item(1)
 
     def dispersion(self, pearson: float, df_residual: float) -> float:
-        """Pearson's estimate where it is significantly above 1, and otherwise 1."""
-        is_over = log_chi2_tail(pearson, df_residual) < OVERDISPERSED
-        return pearson / df_residual if is_over else 1.0
+        return overdispersion(pearson, df_residual)
 
     def statsmodels_family(self, sm: Any) -> Any:
         return sm.families.Poisson()

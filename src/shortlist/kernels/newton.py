@@ -245,6 +245,23 @@ def accumulate(
     return loss
 
 
+@kernel
+def predict(X: Array, columns: Array, first_row: int, beta: Array, eta: Array) -> None:
+    """For a loss that is not one of ours: add the columns' effects to `eta`."""
+    for start in range(0, len(eta), BLOCK):
+        rows = slice(first_row + start, first_row + min(start + BLOCK, len(eta)))
+        _add_predictor(X, columns, rows, beta, eta[start : start + BLOCK])
+
+
+@kernel
+def add_slopes(
+    X: Array, columns: Array, first_row: int, slopes: Array, curvatures: Array, sums: Array
+) -> None:
+    """For such a loss: add to the gradient and the diagonal, which are the rows of `sums`."""
+    rows = slice(first_row, first_row + len(slopes))
+    _add_slopes(X, columns, rows, slopes, curvatures, sums[0], sums[1])
+
+
 @inner
 def _penalise(penalty: Array, beta: Array, known: int, gradient: Array, hessian: Array) -> float:
     """With several equations, as if each class had its own coefficients, which sum to zero."""

@@ -42,14 +42,7 @@ class BuiltinModel(BaseEstimator):
         self.categorical = categorical
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        options = Options(
-            categorical=self.categorical,
-            missing="indicator",
-            task=self.task,
-            weight_kind="precisions",
-        )
-        sample = as_sample(X, y, sample_weight).weighted()
-        design = in_scikit_learns_terms(build_design(sample, options))
+        design = self._design(X, y, sample_weight)
         fits = penalised(design, builtin_objective(self._is_classifier()), [None])
         everything = Ragged.spans([design.width])
         fit = solved_or(lambda: fits.solve(everything)[0], lambda: _by_scikit_learn(design))
@@ -61,6 +54,21 @@ class BuiltinModel(BaseEstimator):
         if classes:
             self.classes_ = np.array(classes)
         return self
+
+    def _design(self, X: Any, y: Any, sample_weight: Any) -> Design:
+        options = Options(
+            categorical=self.categorical,
+            missing="indicator",
+            task=self.task,
+            weight_kind="precisions",
+        )
+        return in_scikit_learns_terms(
+            build_design(as_sample(X, y, sample_weight).weighted(), options)
+        )
+
+    @property
+    def _tames_wild_cells(self) -> bool:
+        return builtin_objective(self._is_classifier()).tames_wild_cells
 
     def _is_classifier(self) -> bool:
         return self.task == "classification"
@@ -81,7 +89,7 @@ class BuiltinModel(BaseEstimator):
     def squared_spreads(self, X: Any, weights: Array | None) -> Array:
         """For each column of X, the variance of its contribution."""
         encoded, slopes = self.encoding_.encode(as_table(X)), by_class(self.coef_.T)
-        encoded = tamed(encoded.T).T if self._is_classifier() else encoded
+        encoded = tamed(encoded.T).T if self._tames_wild_cells else encoded
         places = Ragged.spans(self.encoding_.widths)
         parts = (encoded[:, places[i]] @ slopes[places[i]] for i in range(len(places)))
         return np.array([squared_norms(centre(part, weights)[0]).sum() for part in parts])
@@ -107,13 +115,6 @@ def by_class(slopes: Array) -> Array:
     return padded - padded.mean(axis=1, keepdims=True)
 
 
-def builtin_estimator(task: str, categorical: list[int], is_sparse: bool) -> Any:
-    """It encodes and fills anew for each fit."""
-    return (
-        sparse_builtin(task == "classification") if is_sparse else BuiltinModel(task, categorical)
-    )
-
-
 def builtin_importances(model: Any, n_columns: int, rows: TrainingRows, request: Request) -> Array:
     if request.importance_getter == "permutation" or isinstance(model, Pipeline):
         return column_importances(model, n_columns, rows, request)
@@ -136,9 +137,13 @@ def in_scikit_learns_terms(design: Design) -> Design:
 
 
 def penalised(design: Design, objective: Objective, trains: Sequence[Train]) -> Penalised:
+    if objective.family:
+        # Imported here and below so that least squares never loads Numba.
+        from shortlist.solvers.penalised_family import PenalisedFamily
+
+        return PenalisedFamily(design, objective.family, trains)
     if not objective.is_logistic:
         return PenalisedLinear(design, objective, trains)
-    # Imported here so that least squares never loads Numba.
     from shortlist.solvers.logistic import PenalisedLogistic
 
     return PenalisedLogistic(design, objective, trains)

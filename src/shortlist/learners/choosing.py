@@ -10,25 +10,24 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 
 from shortlist.data.design import Design, Options, build_design
+from shortlist.data.outcomes import Outcomes
 from shortlist.data.rows import RowSource, Sample
 from shortlist.data.table import NUMBER, needs_memory_error
-from shortlist.data.target import one_value_error
+from shortlist.data.target import Target, one_value_error, target_of
 from shortlist.data.terms import build_terms, candidate_columns, find_columns
 from shortlist.data.weights import at_effective_size
+from shortlist.families import Family, family_for
 from shortlist.learners.builtin import (
-    builtin_estimator,
+    BuiltinModel,
     builtin_importances,
     in_scikit_learns_terms,
+    sparse_builtin,
 )
+from shortlist.learners.family_model import BuiltinFamilyModel, needs_own_model
 from shortlist.learners.linear import BuiltinFits, LinearFits, LinearLearner
 from shortlist.learners.protocols import Learner
 from shortlist.learners.refitting import EstimatorLearner
 from shortlist.solvers.objectives import Objective, builtin_objective, recognise
-
-BUILTIN_NAMES = {
-    "regression": "the built-in linear model",
-    "classification": "the built-in logistic model",
-}
 
 
 def choose_learner(
@@ -42,25 +41,34 @@ def choose_learner(
     """
     table, may_share_work = source.head.table, may_share_work and not after
     if estimator is None and may_share_work:
-        design = in_scikit_learns_terms(build_design(source, options))
+        given = build_design(source, options)
+        design, family = in_scikit_learns_terms(given), _own_family(given.target, options)
         task, classes = design.target.task, design.target.classes
         general = EstimatorLearner(
-            builtin_estimator(task, design.categorical, table.is_sparse), design.source,
-            design.terms, classes, design.left_out, builtin_importances, BUILTIN_NAMES[task],
+            _builtin(task, family, design.categorical, table.is_sparse), design.source,
+            design.terms, classes, design.left_out, builtin_importances, _title(task, family),
+            family,
         )  # fmt: skip
         if table.is_sparse:
             return general
+        if family:
+            design, objective = (
+                replace(design, target=given.target),
+                Objective(False, 0, True, family=family),
+            )
+            return LinearLearner(design, objective, general, BuiltinFits)
         return LinearLearner(design, builtin_objective(classes is not None), general, BuiltinFits)
-    title = None
+    title, family = None, None
     if estimator is None:
         marked = find_columns(table, options.categorical, "categorical").tolist()
-        estimator = builtin_estimator(options.task, marked, table.is_sparse)
-        title = BUILTIN_NAMES[options.task]
+        family = _own_family(target_of(source.head.y, options.task), options)
+        estimator = _builtin(options.task, family, marked, table.is_sparse)
+        title = _title(options.task, family)
         source = at_effective_size(source) if options.weight_kind == "sampling" else source
-    elif options.categorical is not None or options.missing != "raise":
+    elif options.categorical is not None or (options.missing, options.family) != ("raise", "auto"):
         raise ValueError(
-            "categorical= and missing= are for the built-in model. Leave the estimator out, "
-            "or use a pipeline that encodes and imputes."
+            "categorical=, missing= and family= are for the built-in model. Leave the estimator "
+            "out, or use a pipeline that encodes and imputes."
         )
     known = recognise(estimator) if may_share_work else None
     if known and (plain := _plain_design(source, options, known)):
@@ -74,7 +82,30 @@ def choose_learner(
     terms = build_terms(source.table, columns, options.include, options.feature_groups)
     classes = np.unique(source.labels).tolist() if is_classifier(estimator) else None
     estimator = make_pipeline(*after, estimator) if after else estimator
-    return EstimatorLearner(estimator, source, terms, classes, title=title)
+    return EstimatorLearner(estimator, source, terms, classes, title=title, family=family)
+
+
+def _own_family(target: Target, options: Options) -> Family | None:
+    family = family_for(options.family, target, options.power)
+    return family if needs_own_model(family) else None
+
+
+def _builtin(task: str, family: Family | None, categorical: list[int], is_sparse: bool) -> Any:
+    """It encodes and fills anew for each fit."""
+    if not is_sparse:
+        return (
+            BuiltinFamilyModel(family, categorical) if family else BuiltinModel(task, categorical)
+        )
+    if family:
+        raise TypeError(
+            f"The built-in {family.noun} model does not take sparse X. Use X.toarray()."
+        )
+    return sparse_builtin(task == "classification")
+
+
+def _title(task: str, family: Family | None) -> str:
+    noun = family.noun if family else "logistic" if task == "classification" else "linear"
+    return f"the built-in {noun} model"
 
 
 def _plain_design(source: RowSource, options: Options, objective: Objective) -> Design | None:
@@ -82,6 +113,8 @@ def _plain_design(source: RowSource, options: Options, objective: Objective) -> 
     table, y = source.head.table, source.head.y
     columns = candidate_columns(table, options.exclude, options.feature_groups)
     if table.is_sparse or y.n_columns != 1 or (table.kinds[columns] != NUMBER).any():
+        return None
+    if isinstance(y, Outcomes):
         return None
     if objective.is_logistic and y.kinds[0] == NUMBER and (y.numbers(np.arange(1)) % 1).any():
         return None

@@ -14,6 +14,7 @@ from shortlist.data.design import Block, Design, all_constant_error
 from shortlist.data.rows import RowSource
 from shortlist.data.table import needs_memory_error
 from shortlist.data.terms import Ragged, Terms
+from shortlist.families import Family
 from shortlist.learners.builtin import BuiltinModel, by_class, penalised
 from shortlist.learners.estimators import cloned, fit_estimator
 from shortlist.learners.fallback import WithFallback, solved_or
@@ -47,7 +48,11 @@ class LinearLearner:
 
     @property
     def classes(self) -> list[Any] | None:
-        return self.design.target.classes
+        return self.general.classes
+
+    @property
+    def family(self) -> Family | None:
+        return self.objective.family
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -58,7 +63,9 @@ class LinearLearner:
         return self.general.name
 
     def bind(self, request: Request) -> Fits:
-        if not self.design.in_memory and (self.objective.is_logistic or request.folds):
+        if not self.design.in_memory and (
+            self.objective.is_logistic or self.family or request.folds
+        ):
             raise needs_memory_error("A wrapper with this estimator")
 
         def with_fallback() -> Fits:
@@ -218,7 +225,7 @@ class LinearFits:
         return [
             Block(
                 np.array(block.X[test].T, dtype=np.float64, order="C"),
-                block.y[test],
+                block.response[test],
                 None if block.weights is None else block.weights[test],
                 None,
             )
@@ -232,6 +239,8 @@ class BuiltinFits(LinearFits):
     _leaves_ties_to_the_estimator = False
 
     def estimator(self, subset: Array) -> Any:
+        if self.learner.family:
+            return super().estimator(subset)
         design, terms = self.design, tuple(subset.tolist())
         encoding = design.column_encoding.restricted(terms).on_own_columns()
         fit = self.solver.descend(len(self.request.folds), self.layout.gather(subset))

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from shortlist._types import Array, Fold, OnStatus, Subset, silent
 from shortlist.data.rows import RowSource
 from shortlist.data.terms import Terms
+from shortlist.families import Family
 from shortlist.learners.scoring import Scoring
 
 Result = TypeVar("Result")
@@ -65,6 +66,10 @@ class Learner(Protocol):
     @property
     def classes(self) -> list[Any] | None:
         """Sorted, as scorers need them."""
+
+    @property
+    def family(self) -> Family | None:
+        """Of a built-in model that is neither linear nor logistic."""
 
     @property
     def left_out(self) -> dict[str, str]: ...

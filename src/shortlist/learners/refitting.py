@@ -12,9 +12,11 @@ from sklearn.utils import _safe_indexing
 
 from shortlist._types import Array, Subset, silent
 from shortlist.data.checks import listed, muted
+from shortlist.data.outcomes import is_structured
 from shortlist.data.rows import RowSource, Sample
 from shortlist.data.table import NUMBER, as_table
 from shortlist.data.terms import Terms
+from shortlist.families import Family
 from shortlist.kernels.workers import Workers
 from shortlist.learners.estimators import (
     final_step,
@@ -36,6 +38,7 @@ class EstimatorLearner:
     left_out: dict[str, str] = field(default_factory=dict)
     column_importances: Callable[..., Array] = column_importances
     title: str | None = None
+    family: Family | None = None
 
     @property
     def name(self) -> str:
@@ -67,10 +70,12 @@ class Refitter:
             is_classes = is_classifier(self.learner.estimator)
             estimator = DummyClassifier() if is_classes else DummyRegressor()
         X, part = self._rows(columns, train)
-        params = self._for_rows(params, part)
+        params, y = self._for_rows(params, part), part.labels
+        if isinstance(estimator, DummyRegressor) and is_structured(y):
+            y = part.y.series(0)
         try:
             with muted():
-                return fit_estimator(estimator, X, part.labels, part.roles, **params)
+                return fit_estimator(estimator, X, y, part.roles, **params)
         except Exception as error:
             hint = "\nFor text, use a pipeline that encodes it, or leave the estimator out."
             raise self._failure(

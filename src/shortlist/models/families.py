@@ -1,21 +1,27 @@
 """Build the model of a design under a family."""
 
+from shortlist.data.checks import listed
 from shortlist.data.design import Design, all_constant_error
 from shortlist.data.target import one_value_error
-from shortlist.families import FAMILIES, family_for
+from shortlist.families import FAMILIES, Family, family_for
 from shortlist.models.least_squares import LeastSquares
 from shortlist.models.protocols import Likelihood
 from shortlist.solvers.compression import compress
 
 
-def build_model(design: Design, family_name: str) -> Likelihood:
-    family, has_offset = (
-        family_for(family_name, design.target),
-        design.source.head.offset is not None,
-    )
-    if has_offset and not family.takes_offset:
-        others = " or ".join(f"family={name!r}" for name, f in FAMILIES.items() if f.takes_offset)
-        raise ValueError(f"offset= is for counts, but the family is {family.name}. Set {others}.")
+def build_model(design: Design, family: Family | str) -> Likelihood:
+    family = family_for(family, design.target) if isinstance(family, str) else family
+    if (has_offset := design.source.head.offset is not None) and not family.takes_offset:
+        others = listed(name for name, kind in FAMILIES.items() if kind.takes_offset)
+        raise ValueError(
+            f"offset= is not for the {family.name} family. Set family= to one of {others}."
+        )
+    if not family.is_row_separable:
+        block = design.dense()
+        design.require_finite(block.y)
+        if (X := family.comparable(block)) is not None:
+            design.require_finite(X.sum(axis=0))
+            design = design.with_values(X)
     linear = LeastSquares(compress(design), design.encoding.layout, family)
     if linear.is_exact and not (has_offset and linear.data.y_mean):
         raise one_value_error(design.target.name)

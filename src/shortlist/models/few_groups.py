@@ -50,7 +50,7 @@ class WithinGroups(TermTests):
         design = replace(
             design, source=replace(design.sample, table=table), encoding=Encoding(layout, {})
         )
-        return TermTests(design, build_model(design, self.family.name))
+        return TermTests(design, build_model(design, self.family))
 
 
 def tests_for_a_search(design: Design, model: Likelihood) -> TermTests:

@@ -1,28 +1,23 @@
 """Generalised linear models, each fit started from its neighbour."""
 
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from shortlist._types import Array, Subset
-from shortlist.data.checks import muted
-from shortlist.data.design import Block, Design
+from shortlist.data.design import Design
 from shortlist.data.terms import Ragged
 from shortlist.families import Family
-from shortlist.measures.log_p_values import log_chi2_tail
+from shortlist.measures.log_p_values import log_chi2_tail, log_f_tail
 from shortlist.models.glm_bounds import Bounds, bounds
 from shortlist.models.least_squares import LeastSquares
 from shortlist.models.protocols import Action, Estimates, Trials, after
-from shortlist.solvers.conditioning import Fit, fit_carefully, floor_at, shape_at
+from shortlist.solvers.conditioning import Fit, fit_carefully, floor_at, runs_off, shape_at
 from shortlist.solvers.firth import fit_by_firth
-from shortlist.solvers.newton import Curvature, Point, Problem
-from shortlist.solvers.rows import (
-    StandardRows,
-    StreamedRows,
-    Sums,
-    typical_origin,
-    with_intercepts,
-)
+from shortlist.solvers.newton import Curvature, Point, moved
+from shortlist.solvers.rows import StandardRows, Sums, with_intercepts
+from shortlist.solvers.standardised import Standardised
 
 MAX_PARAMETERS = 5000
 # Below this many rows times candidates, exact fits cost less than bounds.
@@ -36,26 +31,29 @@ class Glm:
     """
 
     def __init__(self, design: Design, family: Family, linear: LeastSquares) -> None:
-        self.family, self.linear, self.layout = family, linear, linear.layout
-        self.n_rows, self.data = linear.n_rows, linear.data
+        self.linear, self.layout, self.n_rows, self.data = (
+            linear,
+            linear.layout,
+            linear.n_rows,
+            linear.data,
+        )
+        own = self._own = Standardised(
+            design, family, self.data.x_mean, self.data.spread, linear.totals
+        )
+        self.family, self.totals, self.problem = own.family, own.totals, own.problem
         self.max_df = linear.max_df * family.n_equations
-        sums, extremes = design.reduce(partial(_totals, family), _merge_totals)
-        self.totals = self.data.totals(sums)
-        family.check_range(*extremes[:, 0].tolist())
-        self._unit = 1 / np.where(linear.varies, self.data.spread, np.inf)
-        rows = self._standardised(design)
-        self._reach = np.append(1, np.abs(extremes[:, 1:] - self._origin).max(axis=0) * self._unit)
+        if not family.is_row_separable:
+            self.max_df = min(self.max_df, max(int(family.sample_size(self.totals)) - 1, 1))
         self._is_coarse = linear.varies & (linear.noise > 1e-7 * np.sqrt(self.data.squares))
-        self._least_loss = family.least_loss(self.totals)
-        self.problem = self._with_null_fit(rows)
-        self.null_deviance = 2 * (self.problem.null_losses.item() - self._least_loss)
+        self.null_deviance = 2 * (own.null_fit.loss - own.least_loss)
         self.floor = 1e-9 * self.null_deviance
         self.subset: Subset = ()
         self.n_unconverged = 0
-        self._fit = Fit(self.problem.intercepts, self.problem.null_losses.item(), True)
+        self._fit = own.null_fit
         self._beta = np.vstack([self._fit.beta, np.zeros((design.width, family.n_equations))])
         self._curvature: Curvature | None = None
         self._bounds: Bounds | None = None
+        self._current_dispersion: tuple[float, float] | None = None
         self._tried: dict[Subset, Fit] = {}
 
     @property
@@ -79,6 +77,7 @@ class Glm:
         self._fit, self._beta[:] = self._tried[subset], 0
         self._beta[self._columns(subset)] = self._fit.beta
         self.subset, self._bounds, self._curvature, self._tried = subset, None, None, {}
+        self._current_dispersion = None
 
     def trials(self, action: Action, terms: Array) -> Trials:
         df, deviance = self.linear.trials(action, terms).df * self.family.n_equations, self.deviance
@@ -86,10 +85,10 @@ class Glm:
         single = self.layout.widths[terms] == 1
         if self.family.has_bounds and self.data.n_rows * single.sum() >= CELLS_FOR_BOUNDS:
             self._bounds = self._bounds or bounds(
-                self.problem, self._columns(self.subset), self._fit.beta[:, 0], self._reach
+                self.problem, self._columns(self.subset), self._fit.beta[:, 0], self._own.reach
             )
             change = -self._bounds.most_gain if action == "add" else self._bounds.least_loss
-            bounded = deviance + change[self.layout.starts[terms[single]] + 1]
+            bounded = deviance + change[self.layout.starts[terms[single]] + self._own.n_leading]
             lowest[single] = np.maximum(bounded, self.floor)
         unchanged = df == self.df
         return Trials(action, terms, np.where(unchanged, deviance, lowest), df, ~unchanged)
@@ -106,91 +105,80 @@ class Glm:
 
     def log_p(self, smaller: tuple[float, int], larger: tuple[float, int]) -> float:
         """The likelihood-ratio test, scaled by the family's dispersion."""
-        return log_chi2_tail((smaller[0] - larger[0]) / self._test_scale(), larger[1] - smaller[1])
+        (scale, df_residual), df = self._test_scale(), larger[1] - smaller[1]
+        statistic = (smaller[0] - larger[0]) / scale
+        if self.family.has_t_tests and df_residual >= 1:
+            return log_f_tail(1 / (1 + max(statistic, 0) / df_residual), df, df_residual)
+        return log_chi2_tail(statistic, df)
+
+    @property
+    def dispersion(self) -> float:
+        return self._test_scale()[0]
 
     def estimates(self, subset: Subset) -> Estimates:
         self.move_to(subset)
-        kept = np.concatenate([[True], self.linear.independent(subset)])
+        own, kept = self._own, self._with_leading(self.linear.independent(subset))
         columns, q, fit = self._columns(subset)[kept], self.family.n_equations, self._fit
         if fit.beta[~kept].any():
             fit = self._fit_afresh(subset)
-        floor = 10 * floor_at(self.problem, fit.loss)
-        shape = shape_at(self.problem, columns, fit.beta[kept], floor)
+        beta, problem, held = fit.beta[kept], self.problem, np.zeros((len(columns), q))
+        if not self.family.is_coupled:
+            held[1 : own.n_leading] = beta[1 : own.n_leading]
+            family = moved(problem.family, beta).but(is_expected=True)
+            beta, problem = beta - held, replace(problem, family=family)
+        floor = 10 * floor_at(problem, fit.loss)
+        shape = shape_at(problem, columns, beta, floor)
         descent, axes = -shape.gradient @ shape.curved, shape.curved
         # One more step gains the last digits. A longer one could only lead into a wall.
-        beta = fit.beta[kept] + (axes @ descent).reshape(-1, q) * (descent @ descent < floor)
-        scale = self._dispersion(columns, beta, self.df)
-        unbounded = shape.is_unbounded.reshape(-1, q).max(axis=1)[1:]
-        if shape.flat.size:
-            beta, axes = fit_by_firth(self.problem, columns)
+        beta = beta + (axes @ descent).reshape(-1, q) * (descent @ descent < floor)
+        scale = self._dispersion(columns, beta, self.df)[0]
+        is_coupled = self.family.is_coupled
+        runs = runs_off(problem, columns, beta, shape) if is_coupled else shape.is_unbounded
+        unbounded = runs.reshape(-1, q).max(axis=1)[own.n_leading :]
+        if unbounded.any() if is_coupled else shape.flat.size:
+            beta, axes = fit_by_firth(problem, columns)
 
         params = np.full((len(kept), q), np.nan)
-        params[kept] = self._in_own_units(columns, beta)
-        root = self._in_own_units(columns, axes.reshape(len(columns), -1)).reshape(beta.size, -1)
+        params[kept] = own.params(columns, beta + held)
+        root = own.in_own_units(columns, axes.reshape(len(columns), -1)).reshape(beta.size, -1)
         covariance = np.full((params.size, params.size), np.nan)
         covariance[np.ix_(*[np.repeat(kept, q)] * 2)] = scale * root @ root.T
-        separating = tuple(np.flatnonzero(kept)[1:][unbounded].tolist())
+        separating = tuple(np.flatnonzero(kept)[own.n_leading :][unbounded].tolist())
         figures = (self.df, self.totals, self.deviance, self.null_deviance, scale)
-        return Estimates(self.family, params, covariance, *figures, separating)
+        return Estimates(self.family.at(params), params, covariance, *figures, separating)
 
     def params_of(self, subset: Subset) -> Array:
         columns = self._columns(subset)
         if subset != self.subset and subset not in self._tried:
             self._try([subset], [len(columns) * self.family.n_equations])
         fit = self._fit if subset == self.subset else self._tried[subset]
-        return self._in_own_units(columns, fit.beta)
-
-    def _in_own_units(self, columns: Array, beta: Array) -> Array:
-        slopes = beta[1:] * self._unit[columns[1:] - 1, None]
-        return np.vstack([beta[0] - self._origin[columns[1:] - 1] @ slopes, slopes])
-
-    def _standardised(self, design: Design) -> StandardRows | StreamedRows:
-        if design.in_memory:
-            block = design.dense()
-            self._origin = typical_origin(self.data.x_mean, block.X)
-            return StandardRows.of(block, self._origin, self._unit)
-        with muted():
-            first = design.encoding.encode(design.source.head.table)
-        first = np.where(np.isfinite(first), first, self.data.x_mean)
-        self._origin = typical_origin(self.data.x_mean, first)
-        return StreamedRows(design, self._origin, self._unit)
-
-    def _with_null_fit(self, rows: StandardRows | StreamedRows) -> Problem:
-        intercepts, deviance = self.family.null_fit(self.totals)
-        penalties = np.zeros((1, len(self._unit) + 1))
-
-        def problem(intercepts: Array, loss: float) -> Problem:
-            return Problem(
-                rows, self.family, penalties, intercepts.reshape(1, -1), np.array([loss])
-            )
-
-        if deviance is not None:
-            return problem(intercepts, deviance / 2 + self._least_loss)
-        start = Point(self._columns(()), intercepts, 0.0)
-        loss = problem(intercepts, np.inf).derivatives(0, [start])[0][0]
-        fit = fit_carefully(problem(intercepts, loss), start.columns)
-        return problem(fit.beta, fit.loss)
+        return self._own.params(columns, fit.beta)
 
     def _columns(self, subset: Subset) -> Array:
-        return np.append(0, self.layout.gather(subset) + 1)
+        return self._own.variables(self.layout.gather(subset))
+
+    def _with_leading(self, is_kept: Array) -> Array:
+        return np.append(np.ones(self._own.n_leading, dtype=bool), is_kept)
 
     def _deviance(self, fit: Fit) -> float:
-        return max(2 * (fit.loss - self._least_loss), self.floor)
+        return max(2 * (fit.loss - self._own.least_loss), self.floor)
 
     def _try(self, subsets: list[Subset], dfs: list[int]) -> None:
         """Fit these subsets, and keep the fits until the next move."""
-        columns = with_intercepts(self.layout.expand(Ragged.of(subsets)))
+        n_leading = self._own.n_leading
+        columns = with_intercepts(self.layout.expand(Ragged.of(subsets)), n_leading)
         if columns.widths.max() * self.family.n_equations > MAX_PARAMETERS:
             raise ValueError(
                 f"A {self.family.name} model would have more than the limit of {MAX_PARAMETERS:,} "
                 "coefficients. Pool rare levels or classes, or exclude the columns with many."
             )
-        solutions = self.problem.solve(columns, self._beta[columns.values], self._curvature)
+        start = self._own.warm_start(self._beta)[columns.values]
+        solutions = self.problem.solve(columns, start, self._curvature)
         betas, starts = solutions.betas[0], columns.starts.tolist()
         outcomes = solutions.losses[:, 0].tolist(), solutions.converged[:, 0].tolist()
         for i, (subset, loss, is_converged) in enumerate(zip(subsets, *outcomes, strict=True)):
             fit = Fit(betas[starts[i] : starts[i + 1]], loss, True)
-            own = columns[i][1:] - 1
+            own = columns[i][n_leading:] - n_leading
             # Newton would fit the rounding error by which a coarse aliased column differs.
             is_loose = dfs[i] < len(own) * self.family.n_equations and self._is_coarse[own].any()
             if is_loose or not is_converged:
@@ -199,7 +187,7 @@ class Glm:
 
     def _fit_afresh(self, subset: Subset, guess: Fit | None = None) -> Fit:
         """For nearly collinear columns, or a warm start too far out."""
-        kept = np.concatenate([[True], LeastSquares(self.data, self.layout).independent(subset)])
+        kept = self._with_leading(LeastSquares(self.data, self.layout).independent(subset))
         if guess:
             guess = None if guess.beta[~kept].any() else Fit(guess.beta[kept], guess.loss, False)
         fit = fit_carefully(self.problem, self._columns(subset)[kept], guess)
@@ -208,46 +196,33 @@ class Glm:
         self.n_unconverged += not fit.is_converged
         return Fit(beta, fit.loss, fit.is_converged)
 
-    def _test_scale(self) -> float:
+    def _test_scale(self) -> tuple[float, float]:
         """The dispersion with every term in, or the current one where those are too many."""
         if not self.family.has_dispersion:
-            return 1.0
-        if len(self._unit) <= min(self.n_rows / 2, 1000):
+            return 1.0, np.inf
+        if len(self._own.unit) <= min(self.n_rows / 2, 1000):
             return self._full_dispersion
-        return self._dispersion(self._columns(self.subset), self._fit.beta, self.df)
+        if self._current_dispersion is None:
+            own = self._columns(self.subset), self._fit.beta, self.df
+            self._current_dispersion = self._dispersion(*own)
+        return self._current_dispersion
 
     @cached_property
-    def _full_dispersion(self) -> float:
+    def _full_dispersion(self) -> tuple[float, float]:
         everything = tuple(range(len(self.layout)))
         rank = LeastSquares(self.data, self.layout).independent(everything).sum()
         self._try([everything], [rank * self.family.n_equations])
         return self._dispersion(self._columns(everything), self._tried[everything].beta, rank)
 
-    def _dispersion(self, columns: Array, beta: Array, df: int) -> float:
+    def _dispersion(self, columns: Array, beta: Array, df: int) -> tuple[float, float]:
+        """With its degrees of freedom."""
         family, df_residual = self.family, self.n_rows - self.family.n_intercepts - df
         if not family.has_dispersion or df_residual < 1:
-            return 1.0
+            return 1.0, df_residual
 
         def pearson(rows: StandardRows, span: slice) -> Sums:
-            mean = family.mean(rows.predictor(columns, beta, span))[0]
-            squares = (rows.y[span] - mean) ** 2 / (family.variance(mean) + 1e-300)
+            squares = family.squared_residuals(rows.y[span], rows.predictor(columns, beta, span))
             return [rows.weights[0, span] @ squares]
 
-        return float(family.dispersion(self.problem.rows.total(pearson)[0], df_residual))
-
-
-def _totals(family: Family, block: Block) -> tuple[Array, Array]:
-    """The family's sums, and the least and greatest of y and of each column."""
-    X, y = block.X, block.y
-    weights = np.ones(len(y)) if block.weights is None else block.weights
-    extremes = np.array([np.append(y.min(), X.min(axis=0)), np.append(y.max(), X.max(axis=0))])
-    # A value out of the family's range is refused once the extremes are known.
-    with np.errstate(all="ignore"):
-        offset = np.zeros(len(y)) if block.offset is None else block.offset
-        sums = family.row_constants(y, offset) @ weights
-    return sums, extremes
-
-
-def _merge_totals(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
-    extremes = np.minimum(left[1][0], right[1][0]), np.maximum(left[1][1], right[1][1])
-    return left[0] + right[0], np.array(extremes)
+        scale = family.dispersion(self.problem.rows.total(pearson)[0], df_residual)
+        return max(float(scale), 1e-300), df_residual

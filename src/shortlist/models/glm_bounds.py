@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shortlist._types import Array
-from shortlist.solvers.newton import Problem
+from shortlist.families.expansion import Expansion
+from shortlist.solvers.newton import Point, Problem, expansion_at, moved
 from shortlist.solvers.rows import StandardRows, Sums
 
 WORST_CONDITION = 1e8
@@ -31,18 +32,16 @@ def bounds(problem: Problem, columns: Array, beta: Array, reach: Array) -> Bound
     """At the fit `beta` of one equation. `reach` is each column's largest absolute value."""
     family, divergence_factor = problem.family, problem.family.divergence_factor
 
+    reach, extra = moved(family, beta).reaches(reach), slice(1, family.n_leading)
+    expansions: list[Expansion] = []
+
     def measure(rows: StandardRows, span: slice) -> Sums:
-        X, weights = rows.X[:, span], rows.weights[0, span]
-        chosen = X[columns]
-        slopes, curvatures = family.derivatives(
-            rows.y[span], beta[None] @ chosen + rows.offset[span]
-        )
-        variance = weights * curvatures[0, 0]
-        products = np.vstack([chosen * variance, -weights * slopes]) @ X.T
-        return products, np.einsum("ij,ij,j->i", X, X, variance)
+        X, own = rows.X[:, span], expansion_at(family, rows, 0, span, Point(columns, beta, 0.0))
+        expansions[:] = [own]
+        return own.products(X[columns], X), own.squares(X)
 
     products, squares = problem.rows.total(measure)
-    cross, score = products[:-1], products[-1]
+    cross, score = products[:-1], -products[-1]
     most_gain, least_loss = np.full(len(reach), np.inf), np.zeros(len(reach))
     values, vectors = np.linalg.eigh(cross[:, columns])
     if values[0] <= values[-1] / WORST_CONDITION:
@@ -60,7 +59,9 @@ def bounds(problem: Problem, columns: Array, beta: Array, reach: Array) -> Bound
         chosen = rows.X[columns]
         for part in np.array_split(loose, 1 + len(loose) * len(rows.y) // 2**16):
             own = rows.X[part] - projection[:, part].T @ chosen
-            change[part] = np.abs(step[part]) * np.abs(own, out=own).max(axis=1)
+            own *= step[part, None]
+            change[part] = expansions[0].falls(own)
+        change[loose] += np.abs(step[loose]) * (reach[extra] @ np.abs(projection[extra, loose]))
     valid = (change < 1) & (information > squares * SLACK)
     most_gain[valid] = (score * step * divergence_factor(change))[valid] + SLACK
 

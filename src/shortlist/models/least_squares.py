@@ -52,6 +52,10 @@ class LeastSquares:
     def is_exact(self) -> bool:
         return self.deviance <= self.floor
 
+    @property
+    def dispersion(self) -> float:
+        return self.deviance / max(self.n_rows - 1 - self.df, 1e-9)
+
     def move_to(self, subset: Subset) -> None:
         old, new = set(self.subset), set(subset)
         leaving, entering = list(old - new), [term for term in subset if term not in old]

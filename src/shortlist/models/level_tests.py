@@ -74,7 +74,7 @@ def log_p_of_levels(
             repeats @ residuals**3,
         )
 
-    if units is None:
+    if units is None and family.is_row_separable:
         return _log_tail(
             reduce_blocks(null.source, summarise, _Sums.merged, null.width + 8), scales
         )

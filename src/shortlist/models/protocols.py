@@ -34,7 +34,7 @@ class Trials:
 
 @dataclass(frozen=True)
 class Estimates:
-    """One fitted model. Row 0 of `params` is the intercept; aliased columns hold NaN."""
+    """One fitted model. `params` are in the family's order; aliased columns hold NaN."""
 
     family: Family
     params: Array
@@ -105,6 +105,10 @@ class Likelihood(Model, Protocol):
 
     def log_p(self, smaller: tuple[float, int], larger: tuple[float, int]) -> float:
         """The test between two nested fits, each given as (deviance, df)."""
+
+    @property
+    def dispersion(self) -> float:
+        """What differences in deviance are measured in."""
 
     def params_of(self, subset: Subset) -> Array:
         """The maximum's coefficients, as in `Estimates` but never NaN. It does not move."""

@@ -8,7 +8,7 @@ from shortlist._types import Array
 from shortlist.data.design import Block, Design
 from shortlist.data.rows import added
 from shortlist.models.protocols import Estimates
-from shortlist.models.scores import Units, weighted_derivatives
+from shortlist.models.scores import Units, row_scores
 
 
 def with_fitting_errors(estimates: Estimates, design: Design) -> Estimates:
@@ -23,13 +23,12 @@ def with_fitting_errors(estimates: Estimates, design: Design) -> Estimates:
     bread = np.nan_to_num(estimates.covariance) / estimates.scale
 
     def summarise(block: Block) -> Array:
-        slopes = weighted_derivatives(family, block, params)[0]
-        X = np.column_stack([np.ones(len(block.y)), block.X])
-        scores = (X[:, :, None] * slopes.T[:, None, :]).reshape(len(X), -1)
+        scores = row_scores(family, block, params)
         influences = (scores if units is None else units.sums(scores)) @ bread
-        return np.append(influences.T @ influences, len(X))
+        return np.append(influences.T @ influences, len(scores))
 
-    sums = design.reduce(summarise, added) if units is None else summarise(design.dense())
+    in_blocks = units is None and family.is_row_separable
+    sums = design.reduce(summarise, added) if in_blocks else summarise(design.dense())
     covariance, n_rows = sums[:-1].reshape(bread.shape), int(sums[-1])
     n_units = n_rows if units is None else units.count
     covariance *= n_units / (n_units - 1)

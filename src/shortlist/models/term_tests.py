@@ -70,10 +70,11 @@ class TermTests:
         """Of the larger model against each smaller one. NaN where no such test is valid."""
         layout, model, block = self.model.layout, self.model, self._block(larger)
         owners, nulls, curvatures = layout.select(larger).owners, [], 0.0
+        leading = np.ones(self.family.n_leading, dtype=bool)
         for smaller in smaller_ones:
             is_kept = np.array([term in smaller for term in larger])[owners]
-            params = np.zeros((len(owners) + 1, self.family.n_equations))
-            params[np.append(True, is_kept)] = model.params_of(
+            params = np.zeros((len(owners) + len(leading), self.family.n_equations))
+            params[np.append(leading, is_kept)] = model.params_of(
                 tuple(t for t in larger if t in smaller)
             )
             slopes, own = weighted_derivatives(self.family, block, params)
@@ -106,7 +107,8 @@ class TermTests:
 
     def _block(self, subset: Subset) -> Block:
         block = self.design.restricted(subset).dense()
-        return replace(block, X=np.asarray(block.X, dtype=np.float64))
+        X = self.family.comparable(block)
+        return replace(block, X=np.asarray(block.X, dtype=np.float64) if X is None else X)
 
     @cached_property
     def _units(self) -> Units:

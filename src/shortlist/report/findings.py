@@ -15,7 +15,12 @@ from shortlist.resampling.members import declares_itself
 SHAKY_BELOW = 0.6
 CONFIRMED_BELOW = 0.05
 NEAR_MISSES = 10
-SCORE_NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
+SCORE_NAMES = {
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+    "balanced_accuracy": "balanced accuracy",
+    "deviance_explained": "deviance explained",
+}
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from io import StringIO
 from typing import Any
 
@@ -61,7 +62,12 @@ def _pictures(result: Findings) -> list[Picture]:
     )
     add("How often each was chosen", caption, plots.FrequencyDisplay.from_assessment, result)
     for plot in selector.plots() if declares_itself(selector) else ():
-        add(plot.title, plot.caption, getattr(plots, plot.display).from_estimator, selector)
+        add(
+            plot.title,
+            plot.caption,
+            partial(getattr(plots, plot.display).from_estimator, **plot.options),
+            selector,
+        )
     if result.residuals is not None:
         caption = "A curve or a funnel suggests transforming a column or the target."
         add("Residuals", caption, plots.ResidualDisplay(*result.residuals).plot)

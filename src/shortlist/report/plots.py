@@ -15,6 +15,7 @@ from shortlist.data.checks import check_choice
 from shortlist.data.encoding import level_label
 from shortlist.data.rows import as_sample
 from shortlist.display.summary import printable
+from shortlist.models.effects import Effect
 from shortlist.report.findings import SCORE_NAMES, SHAKY_BELOW, Findings
 from shortlist.search.criteria import LABELS
 
@@ -144,7 +145,9 @@ class CoefficientDisplay(Display):
     ) -> Self:
         """`standardized` shows the effect of one standard deviation, whatever the units."""
         model = _fitted(selector, "model_")
-        spreads = np.tile(np.append(np.nan, model.spreads), model.estimates.params.shape[1])
+        spreads, plain = np.full(len(model.names), np.nan), np.array(model.plain_columns, dtype=int)
+        spreads[plain - len(model.column_names)] = model.spreads[plain]
+        spreads = np.tile(spreads, model.estimates.params.shape[1])
         intervals = (
             model.conf_int().to_numpy() * (spreads if standardized else np.sign(spreads))[:, None]
         )
@@ -162,6 +165,46 @@ class CoefficientDisplay(Display):
         ax.scatter(self.coefficients, rows, color=MAIN, s=20)
         _label_rows(ax, self.names, "No coefficient can be shown")
         ax.set_xlabel("Effect of one standard deviation" if self.is_standardized else "Coefficient")
+
+
+@dataclass
+class EffectDisplay(Display):
+    """The effect of a curve or of a pair, on the scale of the linear predictor."""
+
+    effect: Effect
+
+    @classmethod
+    def from_estimator(
+        cls, selector: Any, term: str | None = None, *, ax: "Axes | None" = None
+    ) -> Self:
+        """`term` is a name such as "curve(age)" or "age:sex"; by default the first."""
+        if not (effects := _fitted(selector, "model_").effects):
+            raise ValueError(
+                "The model has no curve or pair. Set curves=True or interactions=True."
+            )
+        check_choice("term", term := term or next(iter(effects)), effects)
+        return cls(effects[term]).plot(ax)
+
+    def draw(self, ax: "Axes") -> None:
+        effect, has_levels = self.effect, isinstance(self.effect.values, list)
+        x = np.arange(len(effect.values)) if has_levels else effect.values
+        ax.axhline(0, color=FAINT, linewidth=1)
+        ax.set_prop_cycle(color=[MAIN, ACCENT, "#e0a030", "#5a9e6f", "#7d5ba6", "#666666"])
+        lines = [ax.plot(x, y, marker="o" * (len(x) < 13))[0] for y in effect.lines.values()]
+        if effect.margin is not None:
+            (y,) = effect.lines.values()
+            ax.fill_between(x, y - effect.margin, y + effect.margin, color=MAIN, alpha=0.15, lw=0)
+        if has_levels:
+            ax.set_xticks(
+                x, [_shortened(str(v)) for v in effect.values], rotation=30, parse_math=False
+            )
+        ax.set_xlabel(_shortened(effect.along), parse_math=False)
+        ax.set_ylabel("Effect")
+        if effect.by:
+            labels = [_shortened(label) for label in effect.lines]
+            legend = ax.legend(lines, labels, frameon=False, title=_shortened(effect.by))
+            for text in (legend.get_title(), *legend.get_texts()):
+                text.set_parse_math(False)
 
 
 @dataclass
@@ -333,8 +376,8 @@ def _scored_steps(selector: Any) -> list[Any]:
 
 
 def _score_name(selector: Any) -> str:
-    name = getattr(selector, "criterion_", getattr(selector, "scoring_", "score"))
-    return (LABELS | SCORE_NAMES | {"pvalue": "AIC"}).get(name, name)
+    name = getattr(selector, "_score_name", getattr(selector, "scoring_", "score"))
+    return (LABELS | SCORE_NAMES).get(name, name)
 
 
 def _label_rows(ax: "Axes", labels: Sequence[str], when_empty: str) -> None:

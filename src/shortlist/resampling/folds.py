@@ -15,6 +15,7 @@ from shortlist.data.rows import Sample
 from shortlist.resampling.seeds import seeded_splitter
 
 N_HALF_SAMPLES = 50
+MOST_EVENTS = 0.6
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def each_fold(
     if isinstance(cv, Shuffled):
         cv, shuffle = cv.count, True
     cv = 5 if cv is None else cv
-    stratify = stratify and sample.y.n_columns == 1
+    stratify = (stratify and sample.y.n_columns == 1) or (
+        isinstance(cv, Integral) and _has_few_events(sample)
+    )
     if is_own := isinstance(cv, Integral):
         check_count(name, cv, 2)
         if sample.groups is None:
@@ -94,7 +97,7 @@ def each_fold(
 
 def half_sample(sample: Sample, stratify: bool, *seed: int) -> Fold:
     """Half of the rows, of each class, or of the groups; and the other half."""
-    rng = np.random.default_rng(seed)
+    rng, stratify = np.random.default_rng(seed), stratify or _has_few_events(sample)
     strata = _class_codes(sample) if stratify else np.zeros(sample.n_rows, dtype=np.intp)
     units = np.arange(sample.n_rows)
     if sample.groups is not None:
@@ -108,8 +111,15 @@ def half_sample(sample: Sample, stratify: bool, *seed: int) -> Fold:
     return np.flatnonzero(is_train[units]), np.flatnonzero(~is_train[units])
 
 
+def _has_few_events(sample: Sample) -> bool:
+    """Whether survival times are censored often enough that splits should share out the events."""
+    return (events := sample.events) is not None and events.mean() < MOST_EVENTS
+
+
 def _class_codes(sample: Sample) -> Array:
     """In the classes' sort order, so that every container gives the same folds."""
+    if (events := sample.events) is not None:
+        return events.astype(np.intp)
     codes, levels = sample.y.factor(0)
     order = sorted(range(len(levels)), key=lambda i: (isinstance(levels[i], str), levels[i]))
     return np.append(np.argsort(order), -1)[codes]

@@ -67,6 +67,8 @@ def fit_on_all_rows(template: Any, sample: Sample, seed: int) -> Any:
 
 
 def has_one_value(sample: Sample) -> bool:
+    if (events := sample.events) is not None:
+        return not events.any()
     return sample.y.n_columns == 1 and not np.ptp(sample.y.factor(0)[0])
 
 

@@ -35,6 +35,10 @@ def by_p_value(walk: Walk, tests: TermTests, direction: str, enter: float, leave
     return walk.path("further moves would repeat an earlier model")
 
 
+def best_entry(walk: Walk, tests: TermTests, enter: float) -> Found | None:
+    return _Moves(walk, tests).best("add", log(enter) if enter else -inf)
+
+
 class _Moves:
     """With groups, a term's p-value is the larger of the classical and the clustered one."""
 

@@ -1,6 +1,8 @@
 """What a selector declares of itself. The command, the report and the contract tests read it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,8 @@ class Abilities:
     """It takes missing values in X."""
     families: bool = False
     """It takes `family`, and its `model_` is the likelihood fit of the chosen terms."""
+    outcomes: bool = True
+    """It takes survival times, and successes out of trials."""
     path: str | None = None
     """The attribute that lists what the search did."""
 
@@ -26,6 +30,8 @@ class Plot:
     """The name of the public class whose `from_estimator` draws it."""
     title: str
     caption: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Further keywords of `from_estimator`."""
 
 
 class Caveat(str):

@@ -16,13 +16,16 @@ from shortlist._types import Array, OnStatus, Subset
 from shortlist.data.checks import check_choice, check_count, warn
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.lazy import LazyRows
+from shortlist.data.outcomes import Outcomes
 from shortlist.data.partitions import lazy_columns, no_rows
 from shortlist.data.rows import RowSource, Sample, as_sample
 from shortlist.data.table import Table, as_table, is_lazy, needs_memory_error
 from shortlist.data.target import Target, target_of
 from shortlist.data.terms import Terms, as_list
 from shortlist.data.weights import WEIGHT_KINDS, repeated
+from shortlist.display.decisions import COUNTS_NOTE
 from shortlist.display.summary import Grid, Summary, counted, in_words
+from shortlist.families import family_for, task_of_family
 from shortlist.learners.estimators import cloned
 from shortlist.selectors.abilities import Abilities, Caveat, Plot
 from shortlist.selectors.inputs import (
@@ -56,6 +59,7 @@ class Selector(SelectorMixin, BaseEstimator):
     """The command's options that apply to it, each with the parameter that it sets."""
     set_aside: Mapping[str, str] = MappingProxyType({})
     """What `resolved_on` left out, with the reasons."""
+    _counts_note = ""
 
     @property
     def abilities(self) -> Abilities:
@@ -87,7 +91,7 @@ class Selector(SelectorMixin, BaseEstimator):
         """What was chosen and how, for a terminal or a notebook."""
         left_out = [f"{name} ({reason})" for name, reason in self._fitted("left_out_").items()]
         left_out_line = f"Left out: {in_words(left_out)}." if left_out else ""
-        return Summary([self.headline(), left_out_line, *self.explanation()])
+        return Summary([self.headline(), left_out_line, self._counts_note, *self.explanation()])
 
     def headline(self) -> str:
         chosen = self._fitted("selected_features_")
@@ -115,6 +119,10 @@ class Selector(SelectorMixin, BaseEstimator):
         """Those of `selected_features_` that were never a matter of choice."""
         return self._terms.named(self._terms.space.forced)
 
+    def shapes(self) -> list[tuple[str, ...]]:
+        """For each curve or pair among `selected_features_`, the terms that it is made of."""
+        return []
+
     def read(self, X: Any, y: Any, **by_row: Any) -> Sample:
         """The input as `fit` would read it, in memory."""
         return cloned(self)._read_in_memory(X, y, **by_row)
@@ -124,7 +132,8 @@ class Selector(SelectorMixin, BaseEstimator):
         return replace(Options(**own), task=self.stated_task())
 
     def stated_task(self) -> str:
-        return getattr(self, "task", "auto")
+        task = task_of_family(getattr(self, "family", "auto"))
+        return getattr(self, "task", task) if task == "auto" else task
 
     def design_for(self, source: RowSource) -> Design:
         """The candidates and the target, as `fit` would take them."""
@@ -186,6 +195,8 @@ class Selector(SelectorMixin, BaseEstimator):
             raise needs_memory_error("groups=")
         if by_row.get("sample_weight") is not None and self._repeats_rows:
             raise needs_memory_error(f"{type(self).__name__} with weight_kind='counts'")
+        if by_row.get("event") is not None:
+            raise needs_memory_error("A Cox model")
         source = LazyRows.of(X, roles := self._roles(no_rows(X), y, by_row), on_status)
         self._note_columns(source.head.table, roles)
         return source
@@ -201,6 +212,11 @@ class Selector(SelectorMixin, BaseEstimator):
         if sample.table.is_sparse and not tags.input_tags.sparse:
             raise TypeError(
                 f"{type(self).__name__} does not take sparse X. Use X.toarray(), or mRMR or RFE."
+            )
+        if isinstance(sample.y, Outcomes) and not self.abilities.outcomes:
+            raise ValueError(
+                f"{type(self).__name__} would ignore {sample.y.other_name!r}. Use stepwise, best "
+                "subset or a wrapper such as RFE."
             )
         check_size(sample)
         self._note_columns(sample.table, roles)
@@ -227,10 +243,15 @@ class Selector(SelectorMixin, BaseEstimator):
     def _design(self, source: RowSource) -> Design:
         design = self.design_for(source)
         self.left_out_, self.task_ = design.left_out, design.target.task
+        self._counts_note = COUNTS_NOTE.format(design.target.name) * design.target.is_counts
         return design
 
     def _target_decisions(self, target: Target) -> dict[str, Any]:
-        return {"task": target.task} if hasattr(self, "task") else {}
+        options = self.shared_options()
+        decided = {"task": target.task} if hasattr(self, "task") else {}
+        if hasattr(self, "family") and self.predictor() is None:
+            decided["family"] = family_for(options.family, target, options.power).name
+        return decided
 
     def _size_decisions(self, design: Design) -> dict[str, Any]:
         return {}

@@ -1,7 +1,7 @@
 """Exact best-subset selection."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, log
 from typing import Any, ClassVar, Self
 
@@ -10,10 +10,13 @@ from shortlist.data.checks import check_choice, check_count, check_number, warn
 from shortlist.data.design import Design
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
+from shortlist.families import Family
 from shortlist.models.protocols import Likelihood, after
 from shortlist.resampling.fitting import own_fit
 from shortlist.search.criteria import LABELS, Criterion
 from shortlist.search.leaderboard import Leaderboard
+from shortlist.search.rules import Rule
+from shortlist.search.shapes import with_offers
 from shortlist.search.stepwise import Path, Walk, by_criterion, to_size
 from shortlist.selectors.abilities import Plot, same_names
 from shortlist.selectors.base import capped
@@ -34,8 +37,10 @@ class BestSubsetSelector(ModelSelector):
 
     Parameters
     ----------
-    criterion : {"auto", "bic", "aic", "ebic", "adj_r2", "cp"}
+    criterion : {"auto", "bic", "aic", "aicc", "ebic", "adj_r2", "cp", "pvalue"}
         "auto" is "bic", or "ebic" where there are more encoded columns than half the rows.
+        "pvalue" is only for Tweedie, and its default: each coefficient must lower the scaled
+        deviance by as much as a p-value of 0.01 takes.
     min_features, max_features : int, optional
         Limits on the number of terms, included ones counted. With more columns than half the
         rows, `max_features` defaults to n / (2 ln p), or to stepwise's size by EBIC if larger.
@@ -45,7 +50,14 @@ class BestSubsetSelector(ModelSelector):
         List the `n_best` of each size. This takes longer.
     time_limit : float or None
         Seconds after which the search stops with the best found so far, and warns.
-    family : {"auto", "gaussian", "binomial", "multinomial", "poisson"}
+    family : str
+        "gaussian", "binomial", "multinomial", "ordinal", "poisson", "negative_binomial", "gamma",
+        "tweedie" or "cox". "auto" goes by the target: gaussian for a quantity, binomial or
+        multinomial for classes, ordinal for an ordered categorical, and cox for survival.
+    power : float, optional
+        Tweedie's variance power, between 1 and 2. By default 1.5.
+    curves, interactions : bool
+        Also offer a natural spline of each number, and the products of pairs of terms that are in.
     formula : str, optional
         The candidate terms, such as "y ~ log(a) + C(b) * c" or "y ~ .". It is run as Python,
         so never take one from someone you do not trust.
@@ -70,7 +82,15 @@ class BestSubsetSelector(ModelSelector):
     """
 
     command_options: ClassVar = same_names(
-        "criterion", "max_features", "formula", "min_features", "n_best", "all_sizes", "time_limit"
+        "criterion",
+        "max_features",
+        "formula",
+        "curves",
+        "interactions",
+        "min_features",
+        "n_best",
+        "all_sizes",
+        "time_limit",
     )
     _path = "subsets_"
 
@@ -84,7 +104,10 @@ class BestSubsetSelector(ModelSelector):
         all_sizes: bool = False,
         time_limit: float | None = 60,
         family: str = "auto",
+        power: float | None = None,
         formula: str | None = None,
+        curves: bool = False,
+        interactions: bool = False,
         include: ColumnSpec = None,
         exclude: ColumnSpec = None,
         feature_groups: Mapping[str, ColumnSpec] | None = None,
@@ -101,7 +124,10 @@ class BestSubsetSelector(ModelSelector):
         self.all_sizes = all_sizes
         self.time_limit = time_limit
         self.family = family
+        self.power = power
         self.formula = formula
+        self.curves = curves
+        self.interactions = interactions
         self.include = include
         self.exclude = exclude
         self.feature_groups = feature_groups
@@ -119,29 +145,63 @@ class BestSubsetSelector(ModelSelector):
         sample_weight: Any = None,
         offset: Any = None,
         groups: Any = None,
+        *,
+        event: Any = None,
+        entry: Any = None,
+        strata: Any = None,
+        trials: Any = None,
     ) -> Self:
-        """Run the search. `offset` is added to a Poisson model's log rate.
+        """Run the search. `offset` is added to the linear predictor, as a log exposure is.
 
-        With `groups`, tests and errors allow for rows of one group being alike.
+        With `groups`, tests and errors allow for rows of one group being alike. With `event`, y
+        is a survival time, and may have an `entry` time and `strata`. With `trials`, it is a
+        proportion.
         """
         # Imported here so that only a search loads Numba.
         from shortlist.search.branch_and_bound import best_subsets
 
-        check_choice("criterion", self.criterion, ("auto", "bic", "aic", "ebic", "adj_r2", "cp"))
+        check_choice(
+            "criterion",
+            self.criterion,
+            ("auto", "bic", "aic", "aicc", "ebic", "adj_r2", "cp", "pvalue"),
+        )
         check_count("min_features", self.min_features, 0, optional=True)
         check_count("max_features", self.max_features, 0, optional=True)
         check_count("n_best", self.n_best, 1)
         check_number("time_limit", self.time_limit, 0, inf, optional=True)
         with progress("Best subset", self.verbose) as on_status:
             source = self._read(
-                X, y, on_status, sample_weight=sample_weight, offset=offset, groups=groups
+                X,
+                y,
+                on_status,
+                sample_weight=sample_weight,
+                offset=offset,
+                groups=groups,
+                event=event,
+                entry=entry,
+                strata=strata,
+                trials=trials,
             )
             design, table = self._design(source), source.head.table
-            model, terms = self._build_model(design), design.terms
-            criterion = Criterion(
-                self.criterion_, model, terms.space, self._full_variance(model, len(terms))
-            )
-            sizes, seeds = self._sizes_and_seeds(design, criterion, on_status)
+            model = self._build_model(design)
+            offers, space = self._offers(design)
+            self._score_name = "deviance" if self.criterion_ == "pvalue" else self.criterion_
+            criterion = self._criterion(self._score_name, model, space)
+            if self.criterion_ == "cp":
+                criterion = replace(criterion, full_variance=_full_variance(model))
+            seeds = []
+            if self._has_offers:
+                rule = Rule(
+                    criterion, "both", self._limit(self.max_features, design.terms), on_status
+                )
+                design, model, path = with_offers(rule, offers, design, model, space.forced)
+                criterion = replace(
+                    criterion, model=model, space=design.terms.space, n_counted=space.size
+                )
+                seeds.append(path.subset)
+            terms = design.terms
+            sizes, more = self._sizes_and_seeds(design, criterion, on_status)
+            seeds += more
             board = Leaderboard(criterion, sizes, self.n_best, self.all_sizes)
             time_limit = inf if self.time_limit is None else self.time_limit
             outcome = best_subsets(model, board, seeds, time_limit, on_status)
@@ -164,18 +224,12 @@ class BestSubsetSelector(ModelSelector):
         own = Plot("SubsetMapDisplay", "The best subsets", "One subset a column, the best first.")
         return [*super().plots(), *[own] * (len(self.subsets_) > 1)]
 
-    def _resolve_criterion(self, width: int, n_rows: float) -> str:
-        if self.criterion != "auto":
-            return self.criterion
+    def _resolve_criterion(self, family: Family, width: int, n_rows: float) -> str:
+        if self.criterion == "pvalue" and family.has_likelihood:
+            raise ValueError("Best subset takes criterion='pvalue' only for Tweedie. Use 'bic'.")
+        if self.criterion != "auto" or not family.has_likelihood:
+            return self.criterion if family.has_likelihood else "pvalue"
         return "ebic" if has_many_columns(width, n_rows) else "bic"
-
-    def _full_variance(self, model: Likelihood, n_terms: int) -> float:
-        if self.criterion_ != "cp":
-            return 1.0
-        model.move_to(tuple(range(n_terms)))
-        if model.df > model.max_df:
-            raise ValueError("criterion='cp' needs more rows than coefficients. Use 'ebic'.")
-        return model.deviance / (model.n_rows - 1 - model.df)
 
     def _sizes_and_seeds(
         self, design: Design, criterion: Criterion, on_status: OnStatus
@@ -185,7 +239,7 @@ class BestSubsetSelector(ModelSelector):
         least = capped(max(self.min_features or 0, len(space.forced)), terms, "min_features")
         most = stepwise_most = len(terms)
         if self.max_features is not None:
-            most = stepwise_most = capped(self.max_features, terms, "max_features")
+            most = stepwise_most = min(self._limit(self.max_features, terms), most)
             if least > most:
                 raise ValueError(f"min_features={least} is above max_features={most}. Swap them.")
         elif has_many_columns(design.width, model.n_rows):
@@ -208,16 +262,17 @@ class BestSubsetSelector(ModelSelector):
 
     def _proof(self) -> str:
         if self.optimal_:
-            return "The result is proven to be the best."
+            among = " of the candidates and the curves and pairs that stepwise took"
+            return f"The result is proven to be the best{among * self._has_offers}."
         if not self._timed_out:
             return "The result is not proven, since some fits did not converge."
         return (
             f"The time limit of {self.time_limit:.3g} s ended the search before a proof: an unseen "
-            f"subset might be better by up to {self.gap_:.3g} in {LABELS[self.criterion_]}."
+            f"subset might be better by up to {self.gap_:.3g} in {LABELS[self._score_name]}."
         )
 
     def _explanation(self) -> list[str | Grid]:
-        label = LABELS[self.criterion_]
+        label = LABELS[self._score_name]
         rows = [
             (len(s.features), s.score, s.deviance, ", ".join(s.features)) for s in self.subsets_
         ]
@@ -230,6 +285,13 @@ class BestSubsetSelector(ModelSelector):
             ),
             *self._model_explanation(),
         ]
+
+
+def _full_variance(model: Likelihood) -> float:
+    model.move_to(tuple(range(len(model.layout))))
+    if model.df > model.max_df:
+        raise ValueError("criterion='cp' needs more rows than coefficients. Use 'ebic'.")
+    return model.dispersion
 
 
 def _visited(path: Path) -> list[Subset]:

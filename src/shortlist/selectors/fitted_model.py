@@ -10,19 +10,21 @@ from scipy import special
 
 from shortlist._types import Array
 from shortlist.data.checks import listed
-from shortlist.data.design import Derivation
+from shortlist.data.design import Block, Derivation
 from shortlist.data.encoding import Encoder, level_label
 from shortlist.data.rows import Sample, finite_column
+from shortlist.data.shapes import Shaped
 from shortlist.data.table import Table, as_table
 from shortlist.data.target import Target
 from shortlist.display.summary import Grid, PValue
 from shortlist.families import Family
+from shortlist.models.effects import Effect
 from shortlist.models.protocols import Estimates
 
 
 @dataclass(frozen=True, repr=False)
 class FittedModel:
-    """A linear or generalised linear model with an intercept.
+    """A linear or generalised linear model.
 
     Results are Series by coefficient name; for the multinomial family they are frames with a
     column for each class but the first. An aliased column has NaN throughout. Tests and
@@ -33,13 +35,15 @@ class FittedModel:
     encoding: Encoder
     target: Target
     feature_names: list[str]
-    names: list[str]
-    """The coefficients' names."""
+    column_names: list[str]
+    term_names: list[str]
     spreads: Array
     """The standard deviation of each encoded column in training."""
     nobs: int
     has_offset: bool
     derivation: Derivation | None
+    effects: dict[str, Effect]
+    """Of its curves and pairs, by name."""
 
     def __repr__(self) -> str:
         return f"<{self.family} model of {self.target.name!r}, {self.df_model} coefficients>"
@@ -54,13 +58,30 @@ class FittedModel:
         return self.target.classes
 
     @property
+    def names(self) -> list[str]:
+        """The coefficients'. The intercept, or an ordinal model's cut points, come first."""
+        return [*self._family.shown_leading()[0], *self.column_names]
+
+    @property
     def params(self) -> Any:
-        return self._labelled(self.estimates.params)
+        params, first = self.estimates.params, self._family.n_leading
+        return self._labelled(np.vstack([self._mixes @ params[:first], params[first:]]))
 
     @property
     def bse(self) -> Any:
-        errors = np.sqrt(np.diag(self.estimates.covariance))
-        return self._labelled(errors.reshape(self.estimates.params.shape))
+        covariance, q = self.estimates.covariance, self._family.n_equations
+        mixes, first = np.kron(self._mixes, np.eye(q)), self._family.n_leading * q
+        leading = np.vecdot(mixes @ covariance[:first, :first], mixes)
+        return self._labelled(
+            np.sqrt(np.append(leading, covariance.diagonal()[first:])).reshape(-1, q)
+        )
+
+    @property
+    def theta(self) -> float:
+        """Of a negative binomial model, whose variance is mean + mean² / theta."""
+        if "theta" not in (figures := self._family.figures()):
+            raise AttributeError(f"Only negative binomial models have theta, not {self.family}.")
+        return figures["theta"]
 
     @property
     def tvalues(self) -> Any:
@@ -119,7 +140,7 @@ class FittedModel:
 
     @property
     def bic(self) -> float:
-        return -2 * self.llf + log(self.estimates.totals.n_rows) * self._n_params
+        return -2 * self.llf + log(self._family.sample_size(self.estimates.totals)) * self._n_params
 
     @property
     def rsquared(self) -> float:
@@ -154,12 +175,10 @@ class FittedModel:
 
     def linear_predictor(self, X: Any, offset: Any = None) -> Array:
         """Equations by rows."""
-        params = np.nan_to_num(self.estimates.params)
-        linear = params[0] + self.encode(X) @ params[1:]
         self._check_offset(offset)
-        if offset is not None:
-            linear += finite_column(as_table(X), offset, "offset")[:, None]
-        return linear.T
+        offsets = None if offset is None else finite_column(as_table(X), offset, "offset")
+        params = np.nan_to_num(self.estimates.params)
+        return self._family.predictor(params, self.encode(X), self._with_own_offset(X, offsets))
 
     def aligned(self, X: Any) -> Table:
         """X with the training columns in the training order."""
@@ -169,32 +188,39 @@ class FittedModel:
         if table.labels is None and table.n_columns == len(names):
             return as_table(pd.DataFrame(table.take(), columns=names))
         position = {name: i for i, name in enumerate(table.names)}
+        if self.derivation and position.keys() >= {*self.derivation.reads}:
+            return table
         if absent := [name for name in names if name not in position]:
             raise ValueError(f"X lacks {listed(absent)}. Give rows with all the training columns.")
         return as_table(table.take(np.array([position[name] for name in names])))
 
     def encode(self, X: Any) -> Array:
-        """The model's own columns for these rows, in the order of `names` after the intercept."""
+        """The model's own columns for these rows, in the order of `column_names`."""
         table = self.aligned(X)
         return self.encoding.encode(self.derivation.table(table) if self.derivation else table)
 
-    def response(self, sample: Sample) -> Array:
-        """The target of these rows as the model sees it: a number, or a class's position."""
+    def block_of(self, sample: Sample) -> Block:
+        """These rows as the model sees them."""
         self._check_offset(sample.offset)
-        y = (
-            self.derivation.target(self.aligned(sample.table), sample.y)
-            if self.derivation
-            else sample.y
-        )
-        return self.target.encode(y)
+        table = self.aligned(sample.table)
+        y = self.derivation.target(table, sample.y) if self.derivation else sample.y
+        if (kind := getattr(y, "kind", None)) != self.target.kind:
+            raise ValueError(
+                f"The model was fitted {'without' if kind else 'with'} event= or trials=. Give "
+                "the target as it was given then."
+            )
+        offset, parts = self._with_own_offset(table, sample.offset), getattr(y, "parts", None)
+        return Block(self.encode(table), self.target.encode(y), sample.weights, offset, parts)
 
     def fitted_and_residuals(self, sample: Sample) -> tuple[Array, Array]:
         """Residuals are Pearson's outside least squares. Rows with gaps are left out."""
-        if self._family.has_column_for_each_class:
+        if (family := self._family).has_column_for_each_class or family.is_coupled:
             raise ValueError(f"A {self.family} model has no single residual for a row.")
-        fitted = self.predict(sample.table, sample.offset)
-        variance = self._family.variance(fitted)
-        residuals = (self.response(sample) - fitted) / np.sqrt(np.maximum(variance, 1e-12))
+        block, eta = self.block_of(sample), self.linear_predictor(sample.table, sample.offset)
+        fitted = family.predictions(eta)
+        residuals = np.sign(block.y - fitted) * np.sqrt(
+            family.squared_residuals(block.response, eta)
+        )
         return fitted[np.isfinite(residuals)], residuals[np.isfinite(residuals)]
 
     @property
@@ -208,7 +234,17 @@ class FittedModel:
 
     @property
     def is_estimated(self) -> Array:
-        return ~np.isnan(self.estimates.params[:, 0])
+        """For each of `column_names`, whether it is not aliased."""
+        return ~np.isnan(self.estimates.params[self._family.n_leading :, 0])
+
+    @property
+    def plain_columns(self) -> list[int]:
+        """Of `column_names`, those that mean something alone, being in no curve or pair."""
+        if not isinstance(encoding := self.encoding, Shaped):
+            return list(range(len(self.column_names)))
+        parents = {parent for shape in encoding.shapes for parent in shape.parents}
+        plain = [i for i, t in enumerate(encoding.terms) if isinstance(t, int) and t not in parents]
+        return encoding.layout.gather(plain).tolist()
 
     def coefficient_grid(self) -> Grid:
         estimate, limits = _by_class_and_name(self.params), self.conf_int()
@@ -230,9 +266,17 @@ class FittedModel:
         if self._family.is_least_squares:
             figures |= {"R²": self.rsquared, "adjusted R²": self.rsquared_adj, "F": self.fvalue}
         else:
-            figures |= {"deviance": self.deviance, "share explained": self.rsquared}
-        figures |= {"log-likelihood": self.llf, "AIC": self.aic, "BIC": self.bic}
+            figures |= self._own_figures()
+        if self._family.has_likelihood:
+            figures |= {"log-likelihood": self.llf, "AIC": self.aic, "BIC": self.bic}
         return Grid("Fit", list(figures), [list(figures.values())])
+
+    def checks(self) -> list[str | Grid]:
+        """Of the model's assumptions."""
+        return []
+
+    def tables(self) -> list[str | Grid]:
+        return [self.description(), self.coefficient_grid(), self.fit_grid(), *self.checks()]
 
     def description(self) -> str:
         estimates = self.estimates
@@ -250,9 +294,23 @@ class FittedModel:
     def _family(self) -> Family:
         return self.estimates.family
 
+    @property
+    def _mixes(self) -> Array:
+        return self._family.shown_leading()[1]
+
+    def _own_figures(self) -> dict[str, float]:
+        return {
+            "deviance": self.deviance,
+            "share explained": self.rsquared,
+        } | self._family.figures()
+
+    def _with_own_offset(self, X: Any, offset: Array | None) -> Array | None:
+        own = self.derivation.offset(self.aligned(X)) if self.derivation else None
+        return own if offset is None else offset if own is None else offset + own
+
     def _log_likelihood(self, deviance: float) -> float:
         deviance = max(deviance, self.estimates.least_deviance)
-        return self._family.log_likelihood(deviance, self.estimates.totals)
+        return float(self._family.log_likelihood(deviance, self.estimates.totals))
 
     @property
     def _n_params(self) -> int:

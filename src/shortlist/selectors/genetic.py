@@ -58,6 +58,8 @@ class AGA(Wrapper):
     random_state : int
     task : {"auto", "classification", "regression"}
         For the built-in model.
+    family, power
+        The built-in model's, as in `StepwiseSelector`.
     include, exclude, feature_groups, categorical, missing, positive_class, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
@@ -102,6 +104,8 @@ class AGA(Wrapper):
         n_jobs: int | None = None,
         random_state: Any = 0,
         task: str = "auto",
+        family: str = "auto",
+        power: float | None = None,
         include: ColumnSpec = None,
         exclude: ColumnSpec = None,
         feature_groups: Mapping[str, ColumnSpec] | None = None,
@@ -125,6 +129,8 @@ class AGA(Wrapper):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.task = task
+        self.family = family
+        self.power = power
         self.include = include
         self.exclude = exclude
         self.feature_groups = feature_groups
@@ -141,6 +147,11 @@ class AGA(Wrapper):
         y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
+        *,
+        event: Any = None,
+        entry: Any = None,
+        strata: Any = None,
+        trials: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Run the search. Weights reach the estimator and the score; other keywords, its `fit`."""
@@ -152,7 +163,17 @@ class AGA(Wrapper):
         check_number("tol", self.tol, 0, np.inf, optional=True)
         check_count("max_features", self.max_features, 1, optional=True)
         with progress("Genetic", self.verbose) as on_status:
-            source = self._read(X, y, on_status, sample_weight=sample_weight, groups=groups)
+            source = self._read(
+                X,
+                y,
+                on_status,
+                sample_weight=sample_weight,
+                groups=groups,
+                event=event,
+                entry=entry,
+                strata=strata,
+                trials=trials,
+            )
             with self._fits(source, on_status, fit_params) as fits:
                 terms, scorer = fits.terms, SubsetScorer(fits)
                 result = self._search(scorer, terms, source.head.n_rows, on_status)

@@ -1,5 +1,6 @@
 """The base of the selectors that fit their own linear or generalised linear model."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,26 +11,33 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from shortlist._types import Array, Subset
+from shortlist._types import Array, Subset, silent
 from shortlist.data.checks import listed, warn
 from shortlist.data.design import Design, refuse_gaps
+from shortlist.data.outcomes import ROLES
 from shortlist.data.rows import RowSource, Sample, as_sample
+from shortlist.data.shapes import as_shaped
 from shortlist.data.table import Table, as_table, needs_memory_error
-from shortlist.data.target import Target
+from shortlist.data.terms import Space, Terms
 from shortlist.data.weights import at_effective_size, repeated
 from shortlist.display.summary import Grid, counted
-from shortlist.families import family_for, task_of_family
+from shortlist.families import Family, family_for
 from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
-from shortlist.models.sandwich import with_fitting_errors
-from shortlist.search.criteria import LEAST_SQUARES_ONLY
+from shortlist.search.criteria import LEAST_SQUARES_ONLY, Criterion
+from shortlist.search.rules import Rule
+from shortlist.search.shapes import Offers, with_offers
 from shortlist.selectors.abilities import Abilities, Caveat, Plot
-from shortlist.selectors.base import Selector
+from shortlist.selectors.base import Selector, capped
+from shortlist.selectors.final_fit import fitted_model
 from shortlist.selectors.fitted_model import FittedModel
 
 SELECTION_CAVEAT = Caveat(
     "These p-values and intervals ignore the selection, so they look better than they should."
 )
+MOST_EFFECTS_PLOTTED = 8
+# A model of given columns looks for pairs only among this many terms.
+MOST_PAIRED = 15
 _wants_no_model = ContextVar("wants_no_model", default=False)
 
 
@@ -44,8 +52,11 @@ class ModelSelector(Selector):
         The family and criterion that were used, with "auto" decided.
     """
 
-    __metadata_request__fit: ClassVar = {"offset": True, "groups": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(["offset", "groups", *ROLES], True)
     family: str
+    power: float | None
+    curves: bool
+    interactions: bool
     criterion: str
     missing: str
     formula: str | None
@@ -53,46 +64,50 @@ class ModelSelector(Selector):
 
     @property
     def abilities(self) -> Abilities:
-        is_lazy = self.formula is None
+        is_lazy = self.formula is None and self.family != "cox" and not self._has_offers
         return Abilities(lazy=is_lazy, gaps=self._takes_gaps, families=True, path=self._path)
 
     def plots(self) -> list[Plot]:
         caption = "With 95% intervals that ignore the selection. Levels are set against the first."
-        return [Plot("CoefficientDisplay", "Effects", caption)] if self.selected_features_ else []
+        plots = [Plot("CoefficientDisplay", "Effects", caption)] * bool(self.model_.plain_columns)
+        caption = "On the scale of the linear predictor, with other terms at their means."
+        shown = list(self.model_.effects)[:MOST_EFFECTS_PLOTTED]
+        return plots + [Plot("EffectDisplay", name, caption, {"term": name}) for name in shown]
+
+    def shapes(self) -> list[tuple[str, ...]]:
+        return self._shapes
 
     def likelihood_selector(self) -> Any:
         return self
 
-    def stated_task(self) -> str:
-        return task_of_family(self.family)
-
     def to_statsmodels(
         self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None,
-        groups: Any = None,
+        groups: Any = None, **parts: Any,
     ) -> Any:  # fmt: skip
         """statsmodels' own result for the chosen terms, fitted on these rows.
 
         On rows that took no part in the selection, its p-values are honest. With groups or
-        sampling weights its errors are robust.
+        sampling weights its errors are robust. `parts` are `fit`'s `event`, `trials` and so on.
         """
         from statsmodels.tools.sm_exceptions import SpecificationWarning
 
         model = self._fitted("model_")
-        sample = as_sample(X, self._target_given(X, y), sample_weight, offset, groups).weighted()
+        y = self._target_given(X, y)
+        sample = as_sample(X, y, sample_weight, offset, groups, **parts).weighted()
         if self.weight_kind != "precisions":
             sample = repeated(sample) if self.weight_kind == "counts" else at_effective_size(sample)
-        encoded, response = (
-            model.encode(sample.table)[:, model.is_estimated[1:]],
-            model.response(sample),
-        )
-        complete = np.isfinite(encoded).all(axis=1) & np.isfinite(response)
+        block = model.block_of(sample)
+        encoded = block.X[:, model.is_estimated]
+        complete = np.isfinite(encoded).all(axis=1) & np.isfinite(block.y)
         if self.missing == "raise" and not complete.all():
             aligned = replace(sample, table=model.aligned(sample.table))
-            refuse_gaps(aligned, np.flatnonzero(self.support_), model.target.name)
-        names = np.array(model.names, dtype=object)[model.is_estimated]
-        exog = pd.DataFrame(np.column_stack([np.ones(len(response)), encoded]), columns=names)
-        data = pd.Series(response, name=model.target.name)[complete], exog[complete]
-        weights, offset = (v if v is None else v[complete] for v in (sample.weights, sample.offset))
+            chosen = np.isin(aligned.table.names, np.array(model.feature_names)[self.support_])
+            refuse_gaps(aligned, np.flatnonzero(chosen), model.target.name)
+        names = ["Intercept", *np.array(model.column_names, dtype=object)[model.is_estimated]]
+        exog = pd.DataFrame(np.column_stack([np.ones(len(encoded)), encoded]), columns=names)
+        endog = pd.Series(block.y, name=model.target.name) if block.parts is None else block.parts
+        data, block = (endog[complete], exog[complete]), block.take(complete)
+        weights, offset = block.weights, block.offset
         errors: dict[str, Any] = {}
         if sample.groups is not None:
             codes = pd.factorize(sample.groups[complete])[0]
@@ -106,12 +121,21 @@ class ModelSelector(Selector):
             return family.in_statsmodels(*data, weights, offset, model.scale, **errors)
 
     def model_of(self, sample: Sample, columns: Array) -> FittedModel:
-        """The model of every term that reads only these columns, with no search."""
+        """The model of every term that reads only these columns, and the shapes that they need."""
         design = self.design_for(sample)
-        sources = design.terms.sources
+        sources, model = design.terms.sources, self._model_for(design)
         is_inside = sources.sums(np.isin(sources.values, columns)) == sources.widths
         terms = tuple(np.flatnonzero(is_inside).tolist())
-        return _fitted_model(sample.table, design, build_model(design, self.family), terms)
+        if self._has_offers:
+            offers = Offers.of(design, self.curves, self.interactions and len(terms) <= MOST_PAIRED)
+            offers = replace(offers, curves=[c for c in offers.curves if is_inside[c.parents]])
+            space = replace(design.terms.space, barred=tuple(np.flatnonzero(~is_inside).tolist()))
+            design = replace(design, terms=replace(design.terms, space=space))
+            name = "bic" if model.family.has_likelihood else "deviance"
+            rule = Rule(self._criterion(name, model, space), "forward", sys.maxsize, silent)
+            design, model, path = with_offers(rule, offers, design, model, terms)
+            terms = path.subset
+        return fitted_model(sample.table, design, model, terms)
 
     def design_for(self, source: RowSource) -> Design:
         if self.formula is None:
@@ -132,31 +156,60 @@ class ModelSelector(Selector):
         name = response_name(self.formula)
         return name if name is not None and (y is None or name in as_table(X).names) else y
 
-    def _target_decisions(self, target: Target) -> dict[str, Any]:
-        return {"family": family_for(self.family, target).name}
-
     def _size_decisions(self, design: Design) -> dict[str, Any]:
-        return {"criterion": self._resolve_criterion(design.width, design.size)}
+        family = family_for(self.family, design.target, self.power)
+        return {"criterion": self._resolve_criterion(family, design.width, design.size)}
 
-    def _resolve_criterion(self, width: int, n_rows: float) -> str:
+    def _resolve_criterion(self, family: Family, width: int, n_rows: float) -> str:
         raise NotImplementedError
 
+    @property
+    def _has_offers(self) -> bool:
+        return bool(self.curves or self.interactions)
+
+    def _model_for(self, design: Design) -> Likelihood:
+        return build_model(design, family_for(self.family, design.target, self.power))
+
     def _build_model(self, design: Design) -> Likelihood:
-        family = family_for(self.family, design.target)
+        family = family_for(self.family, design.target, self.power)
         self.family_ = family.name
         if self.criterion in LEAST_SQUARES_ONLY and not family.is_least_squares:
             raise ValueError(
                 f"criterion={self.criterion!r} is for least squares, but the family is "
                 f"{self.family_}. Use criterion='aic' or 'bic', or set family='gaussian'."
             )
-        model = build_model(design, self.family_)
-        self.criterion_ = self._resolve_criterion(design.width, model.n_rows)
+        if self.criterion not in ("auto", "pvalue") and not family.has_likelihood:
+            raise ValueError(
+                f"criterion={self.criterion!r} needs a likelihood, which the {family.title} family "
+                "has in no closed form. Use criterion='pvalue'."
+            )
+        if self._has_offers and not design.in_memory:
+            raise needs_memory_error("A search with curves= or interactions=")
+        model = build_model(design, family)
+        self.criterion_ = self._resolve_criterion(family, design.width, model.n_rows)
         return model
 
+    def _offers(self, design: Design) -> tuple[Offers, Space]:
+        """With the space that EBIC counts, which has every curve."""
+        offers, space = Offers.of(design, self.curves, self.interactions), design.terms.space
+        return offers, replace(space, size=space.size + len(offers.curves))
+
+    def _limit(self, wanted: int | None, terms: Terms) -> int:
+        """The most terms to keep. Curves and pairs count, so there may be more than candidates."""
+        if wanted is None or (self._has_offers and wanted > len(terms)):
+            return wanted or sys.maxsize
+        return capped(wanted, terms, "max_features")
+
+    @staticmethod
+    def _criterion(name: str, model: Likelihood, space: Space) -> Criterion:
+        return Criterion(name, model, space, model.dispersion if name == "deviance" else 1.0)
+
     def _store_model(self, table: Table, design: Design, model: Likelihood, chosen: Subset) -> None:
+        shapes = as_shaped(design).restricted(chosen).shapes if self._has_offers else []
+        self._shapes = [tuple(design.terms.named(shape.parents)) for shape in shapes]
         if _wants_no_model.get():
             return
-        self.model_ = _fitted_model(table, design, model, chosen)
+        self.model_ = fitted_model(table, design, model, chosen)
         estimates = self.model_.estimates
         if model.n_unconverged:
             warn(
@@ -164,7 +217,10 @@ class ModelSelector(Selector):
                 "have been missed. Look for extreme values among the columns and the weights."
             )
         if estimates.separating:
-            names = listed(self.model_.names[i] for i in estimates.separating)
+            names = listed(
+                self.model_.column_names[i - estimates.family.n_leading]
+                for i in estimates.separating
+            )
             warn(
                 f"Separation: {names} predicts some rows perfectly. It is kept, and the "
                 "coefficients are Firth's, which stay finite. Unless it is only a rare level, "
@@ -172,23 +228,7 @@ class ModelSelector(Selector):
             )
 
     def _model_explanation(self) -> list[str | Grid]:
-        model = self.model_
-        return [model.description(), model.coefficient_grid(), model.fit_grid(), SELECTION_CAVEAT]
-
-
-def _fitted_model(table: Table, design: Design, model: Likelihood, terms: Subset) -> FittedModel:
-    head, own = design.source.head, design.restricted(terms)
-    return FittedModel(
-        with_fitting_errors(model.estimates(terms), own),
-        own.encoding,
-        design.target,
-        table.names,
-        names=["Intercept", *own.encoding.column_names(head.table.names)],
-        spreads=model.data.spread[model.layout.gather(terms)],
-        nobs=round(model.n_rows) if design.weight_kind == "counts" else model.data.n_rows,
-        has_offset=head.offset is not None,
-        derivation=design.derivation,
-    )
+        return [*self.model_.tables(), SELECTION_CAVEAT]
 
 
 @contextmanager

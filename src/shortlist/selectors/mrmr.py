@@ -159,7 +159,9 @@ class mRMR(Selector):
             and self.weight_kind != "counts"
             and not {"forest", "dependence"} & {*kinds}
         )
-        return Abilities(lazy=is_lazy, sparse=True, gaps=self._takes_gaps, path="steps_")
+        return Abilities(
+            lazy=is_lazy, sparse=True, gaps=self._takes_gaps, outcomes=False, path="steps_"
+        )
 
     @classmethod
     def for_command(cls, params: dict[str, Any], n_rows: int, n_columns: int) -> Selector:

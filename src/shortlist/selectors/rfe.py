@@ -24,6 +24,8 @@ from shortlist.selectors.base import requested_size
 from shortlist.selectors.wrapper import Wrapper
 from shortlist.solvers.objectives import recognise
 
+LEAST_SQUARES = (("auto", "regression"), ("gaussian", "regression"))
+
 
 @dataclass(frozen=True)
 class Removal:
@@ -68,6 +70,8 @@ class RFE(Wrapper):
     task : {"auto", "classification", "regression"}
         For the built-in model. Set it where scikit-learn must know before fitting that this is
         a classifier, as `cross_val_score` must to stratify.
+    family, power
+        The built-in model's, as in `StepwiseSelector`.
     include, exclude, feature_groups, categorical, missing, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
@@ -98,6 +102,8 @@ class RFE(Wrapper):
         importance_getter: Any = "auto",
         random_state: Any = 0,
         task: str = "auto",
+        family: str = "auto",
+        power: float | None = None,
         include: ColumnSpec = None,
         exclude: ColumnSpec = None,
         feature_groups: Mapping[str, ColumnSpec] | None = None,
@@ -112,6 +118,8 @@ class RFE(Wrapper):
         self.importance_getter = importance_getter
         self.random_state = random_state
         self.task = task
+        self.family = family
+        self.power = power
         self.include = include
         self.exclude = exclude
         self.feature_groups = feature_groups
@@ -127,12 +135,27 @@ class RFE(Wrapper):
         y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
+        *,
+        event: Any = None,
+        entry: Any = None,
+        strata: Any = None,
+        trials: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Eliminate down to the final size. Other keywords go to the estimator's `fit`."""
         check_number("step", self.step, 1e-12, np.inf)
         with progress(type(self).__name__, self.verbose) as on_status:
-            source = self._read(X, y, on_status, sample_weight=sample_weight, groups=groups)
+            source = self._read(
+                X,
+                y,
+                on_status,
+                sample_weight=sample_weight,
+                groups=groups,
+                event=event,
+                entry=entry,
+                strata=strata,
+                trials=trials,
+            )
             with self._fits(source, on_status, fit_params) as fits:
                 terms = fits.terms
                 step = int(max(1, self.step * len(terms)) if self.step < 1 else self.step)
@@ -169,7 +192,7 @@ class RFE(Wrapper):
         is_least_squares = (
             not objective.is_logistic
             if objective
-            else self.estimator is None and self.task == "regression"
+            else self.estimator is None and (self.family, self.stated_task()) in LEAST_SQUARES
         )
         is_lazy = is_least_squares and self.importance_getter in ("auto", "standardized")
         return replace(
@@ -185,8 +208,8 @@ class RFE(Wrapper):
         tags = super().__sklearn_tags__()
         # The built-in model's kind is not known until the target is.
         estimator = getattr(self, "estimator_", self.estimator)
-        if estimator is None and self.task != "auto":
-            estimator = BuiltinModel(self.task)
+        if estimator is None and self.stated_task() != "auto":
+            estimator = BuiltinModel(self.stated_task())
         inner = deepcopy(
             get_tags(BuiltinModel("classification") if estimator is None else estimator)
         )

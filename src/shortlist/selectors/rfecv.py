@@ -34,6 +34,8 @@ class RFECV(RFE):
         Take the smallest size whose mean score is within one standard error of the best.
     n_jobs : int, optional
         Processes for an estimator that is not on the fast path.
+    family, power
+        The built-in model's, as in `StepwiseSelector`.
     include, exclude, feature_groups, categorical, missing, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
@@ -66,6 +68,8 @@ class RFECV(RFE):
         importance_getter: Any = "auto",
         random_state: Any = 0,
         task: str = "auto",
+        family: str = "auto",
+        power: float | None = None,
         include: ColumnSpec = None,
         exclude: ColumnSpec = None,
         feature_groups: Mapping[str, ColumnSpec] | None = None,
@@ -84,6 +88,8 @@ class RFECV(RFE):
         self.importance_getter = importance_getter
         self.random_state = random_state
         self.task = task
+        self.family = family
+        self.power = power
         self.include = include
         self.exclude = exclude
         self.feature_groups = feature_groups

@@ -45,6 +45,8 @@ class SequentialSelector(Wrapper):
         Seeds the folds, and the estimator if its own seed is None.
     task : {"auto", "classification", "regression"}
         For the built-in model.
+    family, power
+        The built-in model's, as in `StepwiseSelector`.
     include, exclude, feature_groups, categorical, missing, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
@@ -80,6 +82,8 @@ class SequentialSelector(Wrapper):
         n_jobs: int | None = None,
         random_state: Any = 0,
         task: str = "auto",
+        family: str = "auto",
+        power: float | None = None,
         include: ColumnSpec = None,
         exclude: ColumnSpec = None,
         feature_groups: Mapping[str, ColumnSpec] | None = None,
@@ -98,6 +102,8 @@ class SequentialSelector(Wrapper):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.task = task
+        self.family = family
+        self.power = power
         self.include = include
         self.exclude = exclude
         self.feature_groups = feature_groups
@@ -113,13 +119,28 @@ class SequentialSelector(Wrapper):
         y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
+        *,
+        event: Any = None,
+        entry: Any = None,
+        strata: Any = None,
+        trials: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Run the search. Weights reach the estimator and the score; other keywords, its `fit`."""
         check_choice("direction", self.direction, ("forward", "backward"))
         check_number("tol", self.tol, 0, inf, optional=True)
         with progress("Sequential", self.verbose) as on_status:
-            source = self._read(X, y, on_status, sample_weight=sample_weight, groups=groups)
+            source = self._read(
+                X,
+                y,
+                on_status,
+                sample_weight=sample_weight,
+                groups=groups,
+                event=event,
+                entry=entry,
+                strata=strata,
+                trials=trials,
+            )
             with self._fits(source, on_status, fit_params) as fits:
                 terms, scorer = fits.terms, SubsetScorer(fits)
                 path = self._search(scorer, terms, on_status)

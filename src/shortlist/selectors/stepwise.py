@@ -11,14 +11,16 @@ from shortlist.data.table import Table
 from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, PValue, printable
+from shortlist.families import Family
 from shortlist.models.few_groups import WithinGroups, tests_for_a_search
 from shortlist.models.protocols import Likelihood
 from shortlist.resampling.fitting import own_fit
-from shortlist.search.criteria import LABELS, Criterion
-from shortlist.search.p_values import by_p_value
-from shortlist.search.stepwise import Path, Walk, by_criterion
+from shortlist.search.criteria import LABELS
+from shortlist.search.rules import Rule
+from shortlist.search.shapes import with_offers
+from shortlist.search.stepwise import Path, Walk
 from shortlist.selectors.abilities import Plot, same_names
-from shortlist.selectors.base import Selector, capped
+from shortlist.selectors.base import Selector
 from shortlist.selectors.model_based import ModelSelector, has_many_columns
 
 ENTER, LEAVE = 0.01, 0.05
@@ -43,17 +45,17 @@ class Step:
     p_value: float
     """NaN where there is no test."""
     score: float
-    """The criterion or score after the move. A search by p-value records AIC."""
+    """The criterion or score after the move. A search by p-value records AIC or the deviance."""
 
 
 class StepwiseSelector(ModelSelector):
-    """Add and drop one term at a time in a linear, logistic or Poisson model.
+    """Add and drop one term at a time in a linear, generalised linear or Cox model.
 
     Parameters
     ----------
     direction : {"both", "forward", "backward"}
         "backward" starts from every term, the others from none, unless `start` is given.
-    criterion : {"auto", "pvalue", "aic", "bic", "ebic", "adj_r2"}
+    criterion : {"auto", "pvalue", "aic", "aicc", "bic", "ebic", "adj_r2"}
         "auto" is "pvalue", or "ebic" where there are more encoded columns than half the rows
         and no threshold is given.
     threshold_in, threshold_out : float, optional
@@ -63,8 +65,14 @@ class StepwiseSelector(ModelSelector):
         Terms to start from. Unlike those in `include`, they may leave.
     max_features : int, optional
         The most terms to keep, included ones counted.
-    family : {"auto", "gaussian", "binomial", "multinomial", "poisson"}
-        "auto" is least squares for a quantity and a logistic model for classes.
+    family : str
+        "gaussian", "binomial", "multinomial", "ordinal", "poisson", "negative_binomial", "gamma",
+        "tweedie" or "cox". "auto" goes by the target: gaussian for a quantity, binomial or
+        multinomial for classes, ordinal for an ordered categorical, and cox for survival.
+    power : float, optional
+        Tweedie's variance power, between 1 and 2. By default 1.5.
+    curves, interactions : bool
+        Also offer a natural spline of each number, and the products of pairs of terms that are in.
     formula : str, optional
         The candidate terms, such as "y ~ log(a) + C(b) * c" or "y ~ .". It is run as Python,
         so never take one from someone you do not trust.
@@ -87,7 +95,14 @@ class StepwiseSelector(ModelSelector):
     """
 
     command_options: ClassVar = same_names(
-        "criterion", "max_features", "formula", "direction", "threshold_in", "threshold_out"
+        "criterion",
+        "max_features",
+        "formula",
+        "curves",
+        "interactions",
+        "direction",
+        "threshold_in",
+        "threshold_out",
     )
     _path = "steps_"
 
@@ -101,7 +116,10 @@ class StepwiseSelector(ModelSelector):
         start: ColumnSpec = None,
         max_features: int | None = None,
         family: str = "auto",
+        power: float | None = None,
         formula: str | None = None,
+        curves: bool = False,
+        interactions: bool = False,
         include: ColumnSpec = None,
         exclude: ColumnSpec = None,
         feature_groups: Mapping[str, ColumnSpec] | None = None,
@@ -118,7 +136,10 @@ class StepwiseSelector(ModelSelector):
         self.start = start
         self.max_features = max_features
         self.family = family
+        self.power = power
         self.formula = formula
+        self.curves = curves
+        self.interactions = interactions
         self.include = include
         self.exclude = exclude
         self.feature_groups = feature_groups
@@ -136,44 +157,56 @@ class StepwiseSelector(ModelSelector):
         sample_weight: Any = None,
         offset: Any = None,
         groups: Any = None,
+        *,
+        event: Any = None,
+        entry: Any = None,
+        strata: Any = None,
+        trials: Any = None,
     ) -> Self:
-        """Run the search. `offset` is added to a Poisson model's log rate.
+        """Run the search. `offset` is added to the linear predictor, as a log exposure is.
 
-        With `groups`, tests and errors allow for rows of one group being alike.
+        With `groups`, tests and errors allow for rows of one group being alike. With `event`, y
+        is a survival time, and may have an `entry` time and `strata`. With `trials`, it is a
+        proportion.
         """
         check_choice("direction", self.direction, ("both", "forward", "backward"))
         check_choice(
-            "criterion", self.criterion, ("auto", "pvalue", "aic", "bic", "ebic", "adj_r2")
+            "criterion", self.criterion, ("auto", "pvalue", "aic", "aicc", "bic", "ebic", "adj_r2")
         )
         check_count("max_features", self.max_features, 0, optional=True)
-        thresholds = self._thresholds()
+        self._thresholds()
         with progress("Stepwise", self.verbose) as on_status:
             source = self._read(
-                X, y, on_status, sample_weight=sample_weight, offset=offset, groups=groups
+                X,
+                y,
+                on_status,
+                sample_weight=sample_weight,
+                offset=offset,
+                groups=groups,
+                event=event,
+                entry=entry,
+                strata=strata,
+                trials=trials,
             )
             design, table = self._design(source), source.head.table
-            terms = design.terms
-            limit = len(terms) if self.max_features is None else self.max_features
-            limit = capped(limit, terms, "max_features")
-            model = self._build_model(design)
-            criterion = Criterion(self._score_name, model, terms.space)
-            walk = Walk(
-                model,
-                terms.space,
-                criterion,
-                self._start(table, design, model),
-                limit,
-                model.log_p,
-                on_status,
-            )
-            self._check_start(walk, model)
+            limit, model = self._limit(self.max_features, design.terms), self._build_model(design)
+            offers, space = self._offers(design)
+            thresholds, self._score_name = None, self.criterion_
             if self.criterion_ == "pvalue":
-                tests = tests_for_a_search(design, model)
-                if isinstance(tests, WithinGroups):
+                # Only a family with no EBIC comes here unasked with so many columns.
+                is_wide = not model.family.has_likelihood and has_many_columns(
+                    design.width, model.n_rows
+                )
+                thresholds = self._thresholds(min(ENTER, LEAVE / space.size) if is_wide else ENTER)
+                self._score_name = "aic" if model.family.has_likelihood else "deviance"
+                if isinstance(tests := tests_for_a_search(design, model), WithinGroups):
                     warn(FEW_GROUPS_WARNING.format(tests.n_units))
-                path = by_p_value(walk, tests, self.direction, *thresholds)
-            else:
-                path = by_criterion(walk, self.direction, LABELS[self.criterion_])
+            criterion = self._criterion(self._score_name, model, space)
+            rule = Rule(criterion, self.direction, limit, on_status, thresholds)
+            start = self._start(table, design, model)
+            self._check_start(rule.walk(design, model, start), model)
+            design, model, path = with_offers(rule, offers, design, model, start)
+            terms = design.terms
             self._store_model(table, design, model, path.subset)
         self.steps_, self.stop_reason_ = named_steps(path, terms), path.stop_reason
         self._store(table, terms, path.subset, path_tiers(path))
@@ -191,16 +224,12 @@ class StepwiseSelector(ModelSelector):
     def plots(self) -> list[Plot]:
         return [*super().plots(), *[PATH_PLOT] * bool(self.steps_)]
 
-    @property
-    def _score_name(self) -> str:
-        return "aic" if self.criterion_ == "pvalue" else self.criterion_
-
-    def _thresholds(self) -> tuple[float, float]:
+    def _thresholds(self, usual: float = ENTER) -> tuple[float, float]:
         enter, leave = self.threshold_in, self.threshold_out
         check_number("threshold_in", enter, 0, 1, optional=True)
         check_number("threshold_out", leave, 0, 1, optional=True)
         if enter is None:
-            enter = ENTER if leave is None else min(ENTER, leave)
+            enter = usual if leave is None else min(usual, leave)
         if leave is None:
             leave = max(LEAVE, enter)
         if enter > leave and self.direction == "both":
@@ -210,11 +239,12 @@ class StepwiseSelector(ModelSelector):
             )
         return enter, leave
 
-    def _resolve_criterion(self, width: int, n_rows: float) -> str:
+    def _resolve_criterion(self, family: Family, width: int, n_rows: float) -> str:
         if self.criterion != "auto":
             return self.criterion
         has_threshold = self.threshold_in is not None or self.threshold_out is not None
-        return "ebic" if has_many_columns(width, n_rows) and not has_threshold else "pvalue"
+        is_wide = has_many_columns(width, n_rows) and family.has_likelihood
+        return "ebic" if is_wide and not has_threshold else "pvalue"
 
     def _start(self, table: Table, design: Design, model: Likelihood) -> Subset:
         terms = design.terms

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from sklearn.utils import Tags, get_tags
@@ -10,11 +11,15 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from shortlist._types import OnStatus
 from shortlist.data.checks import check_choice, listed
 from shortlist.data.design import TASKS
+from shortlist.data.outcomes import ROLES, SURVIVAL
 from shortlist.data.rows import RowSource, Sample
 from shortlist.data.table import needs_memory_error
+from shortlist.data.target import target_of
+from shortlist.families import family_for
 from shortlist.learners.choosing import choose_learner
 from shortlist.learners.estimators import cloned, is_routing_on, routing_of
-from shortlist.learners.protocols import Fits, Request
+from shortlist.learners.family_scoring import OWN_SCORES, family_scoring, own_score
+from shortlist.learners.protocols import Fits, Learner, Request
 from shortlist.learners.scoring import Scoring, scoring_rule
 from shortlist.resampling.folds import make_folds
 from shortlist.resampling.members import estimators_task
@@ -40,7 +45,7 @@ class Wrapper(Selector):
         the estimator was fitted, or "linear+refit".
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(["groups", *ROLES], True)
     task: str
     random_state: Any
     _path: ClassVar[str] = "steps_"
@@ -62,7 +67,9 @@ class Wrapper(Selector):
         return self.own_estimator
 
     def stated_task(self) -> str:
-        return self.task if self.own_estimator is None else estimators_task(self.own_estimator)
+        if self.own_estimator is None:
+            return super().stated_task()
+        return estimators_task(self.own_estimator)
 
     def resolved_on(self, sample: Sample) -> Self:
         return super().resolved_on(sample) if self.own_estimator is None else cloned(self)
@@ -98,6 +105,17 @@ class Wrapper(Selector):
             scoring = builtin_scoring(classes)
         return scoring_rule(scoring, classes)
 
+    def _scoring_for(self, learner: Learner) -> Scoring:
+        name, family = getattr(self, "scoring", getattr(self, "metric", None)), learner.family
+        if family and name in (None, "auto"):
+            name = own_score(family)
+        if name in OWN_SCORES:
+            y = learner.source.head.y
+            return family_scoring(name, family or family_for("auto", target_of(y, self.task_)))
+        rule = self._scoring(learner.classes)
+        # The other scores of many models at once take the predictor for a mean, or for log odds.
+        return replace(rule, batch=None) if family else rule
+
     @contextmanager
     def _fits(
         self, source: RowSource, on_status: OnStatus, fit_params: Mapping[str, Any]
@@ -117,7 +135,8 @@ class Wrapper(Selector):
         is_classes, folds = learner.classes is not None, []
         self.left_out_ = learner.left_out
         self.task_ = "classification" if is_classes else "regression"
-        self._scorer = self._scoring(learner.classes)
+        self.task_ = self.task_ if source.head.events is None else SURVIVAL
+        self._scorer = self._scoring_for(learner)
         if hasattr(self, "cv"):
             folds = make_folds(
                 self.cv, learner.source.head, is_classes, seed, shuffle=self._shuffles

@@ -14,8 +14,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from shortlist._types import Array
+from shortlist.families.expansion import least_chances
 from shortlist.kernels.newton import FLOOR_IN_TOLERANCES, TOLERANCE
-from shortlist.solvers.newton import Point, Problem, least_chances
+from shortlist.solvers.newton import Point, Problem
 from shortlist.solvers.rows import StandardRows, Sums
 
 MOST_STEPS, STEPS_FROM_A_GUESS = 400, 3
@@ -23,6 +24,7 @@ MOST_WALLS = 2000
 CELLS_AT_ONCE = 1 << 22
 # Of the Hessian scaled to a unit diagonal: a weak eigenvalue, and a root that is only rounding.
 WEAK, FLAT = 1e-6, 1e-11
+ROUNDING = 1e-14
 # A flat direction is taken to have the curvature 1 / this².
 NEARLY_FREE = 1e4
 
@@ -78,7 +80,7 @@ def _descended(problem: Problem, columns: Array, start: Fit, most_steps: int) ->
             continue
         shape = shape_at(problem, columns, beta, 100 * floor)
         descent = -shape.gradient @ (axes := shape.axes)
-        if descent @ descent > 1000 * floor:
+        if descent @ descent > 1000 * floor and not problem.family.is_coupled:
             descent = _along(_walls(problem, columns, beta, 200 * floor, axes), descent)
         if descent @ descent <= 1000 * floor:
             return Fit(beta, loss, True)
@@ -101,11 +103,30 @@ def shape_at(problem: Problem, columns: Array, beta: Array, floor: float) -> Sha
         vectors[:, values > WEAK] / np.sqrt(values[values > WEAK]),
         vectors[:, values <= WEAK],
     )
-    if weak.size:
+    if weak.size and problem.family.is_coupled:
+        # Such a curvature has no root in the rows, so its own digits must do.
+        own = values[values <= WEAK]
+        is_real = own > ROUNDING
+        curved, weak = (
+            np.hstack([curved, weak[:, is_real] / np.sqrt(own[is_real])]),
+            weak[:, ~is_real],
+        )
+    elif weak.size:
         roots, turn = np.linalg.svd(_triangle(problem, columns, beta, floor, weak))[1:]
         weak, rank = weak @ turn.T, (roots > FLAT).sum()
         curved, weak = np.hstack([curved, weak[:, :rank] / roots[:rank]]), weak[:, rank:]
     return Shape(gradient, curved, weak, lengths)
+
+
+def runs_off(problem: Problem, columns: Array, beta: Array, shape: Shape) -> Array:
+    """`Shape.is_unbounded` for a coupled family: a coefficient whose information has all gone."""
+    start = np.zeros_like(beta)
+    start[0] = problem.intercepts[0]
+    at_first = shape_at(problem, columns, start, 0.0)
+    now, before = (np.linalg.norm(each.axes, axis=1) for each in (shape, at_first))
+    # One extreme cell also loses its information, but leaves its coefficient to the other rows.
+    is_lost = (now > 1e3 * before) & (np.abs(beta.ravel()) < 0.01 * now)
+    return (is_lost | shape.is_unbounded) & ~at_first.is_unbounded
 
 
 def _triangle(problem: Problem, columns: Array, beta: Array, floor: float, axes: Array) -> Array:

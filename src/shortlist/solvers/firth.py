@@ -13,6 +13,7 @@ from shortlist.solvers.rows import StandardRows, Sums
 
 MOST_ROUNDS, STEPS_A_ROUND = 40, 12
 TOLERANCE = 1e-12
+NUDGE = 1e-3
 CELLS_AT_ONCE = 1 << 22
 
 
@@ -39,6 +40,9 @@ def _penalised(
     """The penalised loss a step along the axes from the start, and its gradient along them."""
     beta, (d, q) = start + (axes @ step).reshape(start.shape), start.shape
     ((loss, gradient, _, lower),) = problem.derivatives(0, [Point(columns, beta.ravel(), 0.0)])
+    if not np.isfinite(loss + lower.sum()):
+        # Past where the likelihood exists, as when cut points cross.
+        return 2 * abs(problem.null_losses.item()) + 1e3 * (1 + step @ step), 2e3 * step
     hessian = np.tril(lower) + np.tril(lower, -1).T
     values, vectors = np.linalg.eigh(axes.T @ hessian @ axes)
     values = np.maximum(values, 1e-14 * values[-1] + 1e-300)
@@ -57,5 +61,18 @@ def _penalised(
                 total[:, a] += X @ np.einsum("abi,abi->i", leverages, above - below) / 4e-4
         return [total]
 
-    (pull,) = problem.rows.total(penalty_gradient)
+    if family.is_coupled:
+        pull = _by_differences(problem, columns, beta.ravel(), root, gradient)
+    else:
+        (pull,) = problem.rows.total(penalty_gradient)
     return loss - np.log(values).sum() / 2, (gradient - pull.ravel()) @ axes
+
+
+def _by_differences(
+    problem: Problem, columns: Array, beta: Array, root: Array, gradient: Array
+) -> Array:
+    """The penalty's gradient, from the second differences of the loss's along each axis."""
+    sizes = NUDGE / np.maximum(np.abs(root).max(axis=0), 1)
+    steps = np.hstack([root * sizes, -root * sizes]).T
+    found = problem.derivatives(0, [Point(columns, beta + s, 0.0, len(columns)) for s in steps])
+    return np.tile(sizes**-2, 2) @ [sums[1] - gradient for sums in found] / 2

@@ -1,13 +1,13 @@
 """Fit many subsets of a generalised linear model, in memory or by passes over a row source."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from shortlist._types import Array
 from shortlist.data.terms import Ragged
 from shortlist.families import Family
+from shortlist.families.expansion import Expansion
 from shortlist.kernels import newton as kernels
 from shortlist.kernels.threads import BETWEEN_INTERRUPTS, in_ranges
 from shortlist.solvers.rows import ROWS_A_TASK, RowSums, StandardRows, Sums
@@ -128,25 +128,36 @@ def _fused_derivatives(
 def _own_derivatives(
     family: Family, rows: StandardRows, fold: int, span: slice, point: Point
 ) -> Sums:
-    X, y, weights = rows.X[point.columns, span], rows.y[span], rows.weights[fold, span]
-    d, eta = len(point.beta), point.beta.reshape(len(X), -1).T @ X + rows.offset[span]
+    columns, d, known = np.array(point.columns), len(point.beta), point.known
+    sums, hessian = np.zeros((2, d)), np.zeros((d * (known < d),) * 2)
     # A step that goes too far is told by its loss, and taken back.
     with np.errstate(all="ignore"):
-        slopes, curvatures = family.derivatives(y, eta)
-        pulls = np.abs(slopes).sum(axis=0) + np.trace(curvatures)
-        pulling = weights * (pulls >= 2 * least_chances(weights, point.floor))
-        curvatures = curvatures * pulling
-        hessian: Any = np.zeros((0, 0))
-        if point.known < len(X):
-            blocks = np.array([[X * each @ X.T for each in row] for row in curvatures])
-            hessian = blocks.transpose(2, 0, 3, 1).reshape(d, d)
-        gradient, diagonal = X @ (slopes * pulling).T, X**2 @ np.diagonal(curvatures)
-        return weights @ family.deviances(y, eta) / 2, gradient.ravel(), diagonal.ravel(), hessian
+        own = expansion_at(family, rows, fold, span, point)
+        kernels.add_slopes(rows.X, columns, span.start, own.slopes, own.curvatures, sums)
+        if own.leading:
+            sums[:, own.leading.places] = own.leading.gradient, own.leading.hessian.diagonal()
+        if known < d:
+            X = rows.X[columns, span]
+            hessian[known:] = own.products(X[known:], X, not known)[:-1]
+        return own.loss(), *sums, hessian
 
 
-def least_chances(weights: Array, floor: float) -> Array:
-    """For each row, the chance under which an outcome counts as impossible."""
-    return np.minimum(floor / np.maximum(weights, 1e-300), kernels.UNLIKELY)
+def expansion_at(
+    family: Family, rows: StandardRows, fold: int, span: slice, point: Point
+) -> Expansion:
+    """For a family of one equation."""
+    eta, beta = rows.offset[span].copy(), np.array(point.beta)
+    kernels.predict(rows.X, np.array(point.columns), span.start, beta, eta)
+    return moved(family, beta).expand(
+        rows.y[span], eta[None], rows.weights[fold, span], point.floor
+    )
+
+
+def moved(family: Family, beta: Array) -> Family:
+    """In a fit, a family's own parameters are changes to its first guess."""
+    if not len(family.extra):
+        return family
+    return family.but(extra=family.extra + beta[1 : family.n_leading].ravel())
 
 
 class _Fit:

@@ -10,6 +10,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from shortlist.families import Family
+
 # Settings that leave the objective alone, or that `recognise` reads.
 _UNDERSTOOD = {
     LinearRegression: {"copy_X", "n_jobs", "tol"},
@@ -37,6 +39,8 @@ class Objective:
     """Whether alpha is set against the mean error and not the sum."""
     tames_wild_cells: bool = False
     """Whether the scaling leaves out the cells that `shortlist.measures.wild` finds."""
+    family: Family | None = None
+    """Where the loss is that family's own, and neither of those."""
 
 
 def recognise(estimator: Any) -> Objective | None:

@@ -38,23 +38,30 @@ class StandardRows:
     y: Array
     weights: Array
     offset: Array
+    is_separable: bool = True
+    """Whether the rows may be taken a span at a time."""
 
     @classmethod
-    def of(cls, block: Block, origin: Array, unit: Array) -> Self:
-        """`unit` is the reciprocal of each column's spread, or 0 for a constant."""
+    def of(cls, block: Block, origin: Array, unit: Array, n_leading: int = 1) -> Self:
+        """`unit` is the reciprocal of each column's spread, or 0 for a constant.
+
+        A family's own parameters each have a row of zeros after the ones.
+        """
         n = len(block.y)
-        X = np.ones((len(origin) + 1, n))
+        X = np.empty((len(origin) + n_leading, n))
+        X[0], X[1:n_leading] = 1, 0
         # In pieces, since a transposing copy is slow once it leaves the cache.
         for start in range(0, n, 256):
             piece = slice(start, start + 256)
-            np.multiply(block.X[piece] - origin, unit, out=X[1:, piece].T)
+            np.multiply(block.X[piece] - origin, unit, out=X[n_leading:, piece].T)
         weights = np.ones(n) if block.weights is None else block.weights
         offset = np.zeros(n) if block.offset is None else block.offset
-        return cls(X, np.array(block.y), np.array(weights[None]), np.array(offset))
+        return cls(X, np.array(block.response), np.array(weights[None]), np.array(offset))
 
     def total(self, summarise: Summarise, merge: Merge = each_added) -> Sums:
         n = len(self.y)
-        spans = [slice(i, min(i + ROWS_A_TASK, n)) for i in range(0, n, ROWS_A_TASK)]
+        size = ROWS_A_TASK if self.is_separable else n
+        spans = [slice(i, min(i + size, n)) for i in range(0, n, size)]
         mapper = in_order if len(spans) > 1 else map
         return reduce(merge, mapper(lambda span: summarise(self, span), spans))
 
@@ -70,11 +77,12 @@ class StreamedRows:
     design: Design
     origin: Array
     unit: Array
+    n_leading: int = 1
 
     def total(self, summarise: Summarise, merge: Merge = each_added) -> Sums:
-        origin, unit = self.origin, self.unit
+        setting = self.origin, self.unit, self.n_leading
         return self.design.reduce(
-            lambda b: summarise(StandardRows.of(b, origin, unit), slice(0, len(b.y))), merge
+            lambda b: summarise(StandardRows.of(b, *setting), slice(0, len(b.y))), merge
         )
 
 
@@ -87,7 +95,8 @@ def typical_origin(mean: Array, X: Array) -> Array:
     return np.clip(mean, some[len(some) // 8], some[-1 - len(some) // 8])
 
 
-def with_intercepts(columns: Ragged) -> Ragged:
+def with_intercepts(columns: Ragged, n_leading: int = 1) -> Ragged:
     """Lists of encoded columns as lists of rows of `StandardRows.X`."""
-    values = np.insert(columns.values + 1, columns.starts[:-1], 0)
-    return Ragged(values, columns.starts + np.arange(len(columns.starts)))
+    places, leading = columns.starts[:-1].repeat(n_leading), np.arange(n_leading)
+    values = np.insert(columns.values + n_leading, places, np.tile(leading, len(columns)))
+    return Ragged(values, columns.starts + n_leading * np.arange(len(columns.starts)))

@@ -11,7 +11,8 @@ import pandas as pd
 from shortlist._types import Array, ColumnSpec, Subset
 from shortlist.data.checks import suggestion
 from shortlist.data.design import Design, Options, build_design
-from shortlist.data.formulas.factors import ColumnsByName, Factor, FormulaDerivation
+from shortlist.data.formulas.derivation import FormulaDerivation, response_parts
+from shortlist.data.formulas.factors import ColumnsByName, Factor
 from shortlist.data.formulas.notation import pieces_of, split
 from shortlist.data.formulas.parsing import Term, parse, read_factor, response_name
 from shortlist.data.formulas.products import Products, code_terms
@@ -39,14 +40,18 @@ def formula_design(sample: Sample, formula: str, options: Options) -> Design:
         )
     sample, name = sample.compact(), response_name(formula) or ""
     table, parsed = sample.table, parse(formula, sample.table.names)
-    if parsed.response is not None:
-        sample = replace(sample, y=_target(parsed.response, name, sample))
     products = _not_excluded(parsed.terms, table, options.exclude)
     if not products:
         raise ValueError("The formula has no terms. Put columns, or a dot for all, after the ~.")
 
     columns = ColumnsByName(table)
     factors = list(dict.fromkeys(factor for term in products for factor in term))
+    derivation = FormulaDerivation(
+        factors, *response_parts(parsed.response), name, parsed.specials, sample.offset is not None
+    )
+    sample = replace(sample, y=derivation.target(table, sample.y, learns=True))
+    if (offset := derivation.offset(table)) is not None:
+        sample = replace(sample, offset=offset if sample.offset is None else offset + sample.offset)
     values = {factor: factor.learn(columns) for factor in factors}
     inner = _design_of_factors(values, sample, options)
 
@@ -75,15 +80,8 @@ def formula_design(sample: Sample, formula: str, options: Options) -> Design:
         inner.target,
         [columns.position[factor.column] for factor in levelled if factor.column is not None],
         inner.left_out,
-        FormulaDerivation(factors, parsed.response, name),
+        derivation,
     )
-
-
-def _target(response: Factor, name: str, sample: Sample) -> Table:
-    values = response.learn(ColumnsByName(sample.table, {name: sample.y.series(0)}))
-    if len(values) > 1:
-        raise ValueError(f"The target {response.text} has {len(values)} columns. Give one.")
-    return as_table(pd.DataFrame(values))
 
 
 def _design_of_factors(
@@ -101,7 +99,7 @@ def _design_of_factors(
         feature_groups={f.text: list(own) for f, own in values.items() if f.text not in own},
         categorical=[f.text for f in values if f.column in marked or f.is_marked_categorical],
     )
-    design = build_design(replace(sample, table=derived), own_options)
+    design = build_design(replace(sample, table=derived).weighted(), own_options)
     design.require_finite(design.reduce(lambda block: block.X.sum() + block.y.sum(), added))
     return design
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from shortlist.data.checks import listed, suggestion
 from shortlist.data.formulas.evaluation import Evaluation, is_known
-from shortlist.data.table import Table, as_table
+from shortlist.data.table import Table
 
 
 class ColumnsByName(Mapping[str, pd.Series]):
@@ -64,11 +64,22 @@ class Factor:
         return ast.dump(self.tree)
 
     @property
-    def is_marked_categorical(self) -> bool:
+    def function(self) -> str | None:
+        """The name that it is a call of, if it is one."""
         match self.tree:
-            case ast.Call(ast.Name("C" | "factor")):
-                return True
-        return False
+            case ast.Call(ast.Name(name)):
+                return name
+        return None
+
+    @property
+    def is_marked_categorical(self) -> bool:
+        return self.function in ("C", "factor")
+
+    def arguments(self) -> list[Self]:
+        """Of a call, in the order written."""
+        assert isinstance(self.tree, ast.Call)
+        trees = [*self.tree.args, *(keyword.value for keyword in self.tree.keywords)]
+        return [self.of_expression(ast.unparse(tree), tree, self.reads) for tree in trees]
 
     def learn(self, columns: ColumnsByName) -> dict[str, Any]:
         """`values` on the training rows, where a new gap or infinity is an error."""
@@ -119,32 +130,6 @@ class Factor:
                 )
             if node.id not in columns:
                 raise unknown_name(node.id, columns)
-
-
-@dataclass(frozen=True)
-class FormulaDerivation:
-    factors: list[Factor]
-    response: Factor | None
-    response_name: str
-
-    @property
-    def target_reads(self) -> list[str]:
-        return list(self.response.reads) if self.response else []
-
-    def table(self, table: Table) -> Table:
-        columns = ColumnsByName(table)
-        return as_table(
-            pd.DataFrame({k: v for f in self.factors for k, v in f.values(columns).items()})
-        )
-
-    def target(self, table: Table, y: Table) -> Table:
-        if self.response is None:
-            return y
-        return as_table(
-            pd.DataFrame(
-                self.response.values(ColumnsByName(table, {self.response_name: y.series(0)}))
-            )
-        )
 
 
 def unknown_name(name: str, columns: Collection[str]) -> ValueError:

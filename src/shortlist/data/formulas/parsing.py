@@ -20,6 +20,7 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import Operator, OrderedSet
 
 from shortlist.data.checks import listed
+from shortlist.data.formulas.derivation import SPECIALS
 from shortlist.data.formulas.factors import Factor, unknown_name
 from shortlist.data.formulas.notation import (
     Piece,
@@ -38,11 +39,19 @@ Term = tuple[Factor, ...]
 class Parsed:
     response: Factor | None
     terms: list[Term]
+    specials: dict[str, list[Factor]]
+    """The arguments of each of `SPECIALS`."""
 
 
 def response_name(formula: Any) -> str | None:
-    """The first column that the formula's left side reads, if it has one."""
+    """The first column that the formula's left side reads, if it has one; or a survival's stop."""
     left = _sides(formula)[0]
+    if (
+        left[:1] == ["Surv"]
+        and len(left) == 2
+        and len(parts := split(list(left[1][1:-1]), {","})) == 3
+    ):
+        left = parts[1]
     if len(left) == 1 and is_name(left[0]):
         return str(left[0]).strip("`")
     tokens = [*tokens_of(left), "", ""]
@@ -71,7 +80,8 @@ def parse(formula: Any, names: list[str]) -> Parsed:
         response = read_factor(left, columns) if left else None
         stand_ins = _StandIns(columns)
         skeleton = " ".join(stand_ins.put_in(right))
-    on_left = response.reads if response else []
+    apart = [factor for factor in stand_ins.factors.values() if factor.function in SPECIALS]
+    on_left = [name for factor in filter(None, [response, *apart]) for name in factor.reads]
     by_dot = [name for name in names if name not in on_left] if "." in tokens_of(right) else []
     available = [stand_ins.of(Factor.of_column(name)) for name in by_dot]
     try:
@@ -92,7 +102,13 @@ def parse(formula: Any, names: list[str]) -> Parsed:
     terms = [tuple(factors[item] for item in product) for product in products if product]
     if target is not None:
         terms = [term for term in terms if [factor.column for factor in term] != [target]]
-    return Parsed(response, terms)
+    specials: dict[str, list[Factor]] = {name: [] for name in SPECIALS}
+    for term in terms:
+        if found := next((factor for factor in term if factor.function in SPECIALS), None):
+            if len(term) > 1:
+                raise _unreadable(f"{found.text} cannot be in an interaction. Add it with +.")
+            specials[str(found.function)] += found.arguments()
+    return Parsed(response, [term for term in terms if term[0].function not in SPECIALS], specials)
 
 
 def read_factor(pieces: list[Piece], columns: Container[str]) -> Factor:

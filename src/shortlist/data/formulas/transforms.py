@@ -10,6 +10,7 @@ from formulaic.transforms import TRANSFORMS
 from shortlist._types import Array
 from shortlist.data.checks import listed
 from shortlist.data.formulas.vectors import as_number
+from shortlist.data.splines import NaturalSpline
 
 State = dict[str, Any]
 """What one call learnt from the training rows. It is empty until then."""
@@ -61,6 +62,23 @@ def _natural_spline(state: State, values: Any, *arguments: Any, **options: Any) 
     return _basis("cr", state, values, *arguments, **{"constraints": "center"} | options)
 
 
+def _r_natural_spline(
+    state: State, values: Any, df: int | None = None, knots: Any = None, boundary: Any = None
+) -> Array:
+    numbers = _one_column(values).to_numpy()
+    if not state:
+        known = numbers[np.isfinite(numbers)]
+        low, high = (known.min(), known.max()) if boundary is None else sorted(boundary)
+        if knots is None:
+            shares = np.linspace(0, 1, (df or 1) + 1)[1:-1]
+            knots = np.quantile(known[(known >= low) & (known <= high)], shares)
+        every = np.array([low, *np.sort(np.ravel(knots)), high], dtype=float)
+        if not (every[0] < every[1] and every[-2] < every[-1]):
+            raise ValueError("a knot is at or past an end of its range. Lower df, or give knots.")
+        state["spline"] = NaturalSpline(every)
+    return state["spline"].basis(numbers)
+
+
 def _basis(name: str, state: State, values: Any, *arguments: Any, **options: Any) -> Array:
     """One of formulaic's bases. It sees no gaps, which would spoil its statistics."""
     numbers = _one_column(values).to_numpy()
@@ -90,6 +108,7 @@ LEARNERS: dict[str, Callable[..., Any]] = {
     "poly": _polynomial,
     "bs": _b_spline,
     "cr": _natural_spline,
+    "ns": _r_natural_spline,
     "center": _rescaler(lambda v, ddof: (v.mean(), 1)),
     "scale": _rescaler(lambda v, ddof: (v.mean(), v.std(ddof=ddof))),
     "minmax": _rescaler(lambda v, ddof: (v.min(), v.max() - v.min())),
