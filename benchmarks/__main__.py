@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-SPEED = ["stepwise", "mrmr", "wrappers", "ensembles", "best_subset", "assessment"]
+SPEED = ["stepwise", "families", "mrmr", "wrappers", "ensembles", "best_subset", "assessment"]
 
 failed = []
 for suite in sys.argv[1:] or SPEED:

@@ -12,12 +12,15 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy.signal import lfilter
+from scipy.special import expit
 from sklearn.model_selection import TimeSeriesSplit
 
 from shortlist import StepwiseSelector, assess
 
 N_ROWS, N_NOISE = 900, 8
 FAMILIES = ("gaussian", "binomial", "multinomial", "poisson")
+FURTHER = ("cox", "negative_binomial", "gamma", "tweedie", "ordinal", "trials")
+EVERY = FAMILIES + FURTHER
 
 
 def table(real, noise):
@@ -142,42 +145,56 @@ def copied_rows(rng, strength):
 
 DESIGNS = {
     "Independent rows": (plain, ("gaussian",)),
-    "A category of 280 levels": (number_beside_many_levels, FAMILIES),
+    "A category of 280 levels": (number_beside_many_levels, EVERY),
     "The same, with the effect in the category": (many_levels, ("gaussian",)),
-    "60 groups of 15 rows": (groups, FAMILIES),
+    "60 groups of 15 rows": (groups, EVERY),
     "The same, without `groups=`": (groups_not_given, ("gaussian",)),
     "Columns of 15 stores, without `groups=`": (few_stores, ("gaussian",)),
     "A panel, without `groups=` or `time=`": (panel, ("gaussian",)),
-    "Survey weights of about 800": (survey_weights, FAMILIES),
+    "Survey weights of about 800": (survey_weights, EVERY),
     "Class weights": (class_weights, ("binomial",)),
     "Autocorrelation of 0.9": (autocorrelated, ("gaussian", "binomial", "poisson")),
-    "Random walks": (random_walks, FAMILIES),
+    "Random walks": (random_walks, EVERY),
     "A faint shared trend, without `time=`": (faint_trend, ("gaussian", "binomial")),
     "A shared season": (seasons, ("gaussian",)),
-    "Variance that grows with a skewed column": (skewed_spread, ("gaussian", "poisson")),
-    "Rare events": (rare_events, ("binomial", "poisson")),
-    "Overdispersed counts": (overdispersed, ("poisson",)),
-    "Heavy tails": (heavy_tails, FAMILIES),
+    "Variance that grows with a skewed column": (
+        skewed_spread,
+        ("gaussian", "poisson", "negative_binomial", "gamma", "tweedie"),
+    ),
+    "Rare events": (rare_events, ("binomial", "poisson", "cox")),
+    "Overdispersed counts": (overdispersed, ("poisson", "negative_binomial", "trials")),
+    "Heavy tails": (heavy_tails, EVERY),
     "Each row five times": (copied_rows, ("gaussian",)),
 }
 
 
 def target(rng, family, signal, spread=1.0, tails=None):
+    """The target, and its other parts."""
     n = len(signal)
     if family == "gaussian":
-        return signal + spread * (rng.standard_t(tails, n) if tails else rng.normal(size=n))
-    if family == "poisson":
-        # A factor whose mean is 1 spreads the counts and leaves their mean alone.
-        factor = 1 if np.isscalar(spread) else rng.gamma(1 / spread, spread)
-        return rng.poisson(np.exp(signal) * factor)
-    return np.digitize(signal + rng.logistic(size=n), [0] if family == "binomial" else [-0.7, 0.7])
+        return signal + spread * (rng.standard_t(tails, n) if tails else rng.normal(size=n)), {}
+    if family in ("binomial", "multinomial", "ordinal"):
+        cuts = [0] if family == "binomial" else [-0.7, 0.7]
+        return np.digitize(signal + rng.logistic(size=n), cuts), {}
+    if family == "trials":
+        trials = rng.integers(1, 11, n)
+        return rng.binomial(trials, expit(signal)) / trials, {"trials": trials}
+    if family == "cox":
+        time, end = rng.exponential(np.exp(-signal)), rng.exponential(2, n)
+        return np.minimum(time, end), {"event": time < end}
+    # A factor whose mean is 1 spreads the values and leaves their mean alone.
+    mean = np.exp(signal) * (1 if np.isscalar(spread) else rng.gamma(1 / spread, spread))
+    if family == "tweedie":
+        return rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean)), {}
+    mean = mean if family == "poisson" else mean * rng.gamma(2, 0.5, n)
+    return mean + 1e-12 if family == "gamma" else rng.poisson(mean), {}
 
 
 def confirmed(design, family, strength, seed, **settings):
     """Whether any noise was confirmed, and whether the real column was."""
     rng = np.random.default_rng([seed, int(strength)])
     X, signal, options = DESIGNS[design][0](rng, strength)
-    y = target(rng, family, signal, options.pop("spread", 1.0), options.pop("tails", None))
+    y, parts = target(rng, family, signal, options.pop("spread", 1.0), options.pop("tails", None))
     rows = (
         rng.permutation(np.tile(np.arange(len(y)), options.pop("copies")))
         if "copies" in options
@@ -188,9 +205,11 @@ def confirmed(design, family, strength, seed, **settings):
     # The score plays no part here, and this one exists for a fold of any classes.
     scoring = "accuracy" if family in ("binomial", "multinomial") else None
     with warnings.catch_warnings(action="ignore"):
-        selector = StepwiseSelector(family=family)
-        options = {"cv": 2, "scoring": scoring} | options | settings
-        known = {role: options[role] for role in options.keys() & {"groups", "sample_weight"}}
+        selector = StepwiseSelector(family="binomial" if family == "trials" else family)
+        options = {"cv": 2, "scoring": scoring} | options | settings | parts
+        known = {
+            role: options[role] for role in options.keys() & {"groups", "sample_weight", *parts}
+        }
         # Only a pick can be confirmed, and on noise there mostly is none.
         if not selector.fit(X.iloc[rows], y[rows], **known).selected_features_:
             return False, False
@@ -213,8 +232,9 @@ def rates(design, family, seeds):
 if __name__ == "__main__":
     # The tests' constants were set on other seeds, those under 100.
     first, count = map(int, sys.argv[1:3]) if len(sys.argv) > 1 else (1000, 200)
-    cell = partial(rates, seeds=range(first, first + count))
-    print(f"| design | {' | '.join(FAMILIES)} |\n|---|{'---|' * len(FAMILIES)}")
+    cell, wanted = partial(rates, seeds=range(first, first + count)), sys.argv[3:] or EVERY
+    print(f"| design | {' | '.join(wanted)} |\n|---|{'---|' * len(wanted)}")
     for design, (_, families) in DESIGNS.items():
-        cells = [cell(design, family) if family in families else "" for family in FAMILIES]
-        print(f"| {design} | {' | '.join(cells)} |", flush=True)
+        cells = [cell(design, family) if family in families else "" for family in wanted]
+        if any(cells):
+            print(f"| {design} | {' | '.join(cells)} |", flush=True)

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import shortlist as sl
-from benchmarks.false_confirmations import DESIGNS, confirmed, target
+from benchmarks.false_confirmations import DESIGNS, FURTHER, confirmed, target
 from shortlist import ShortlistWarning, StepwiseSelector, assess
 from tests.oracles import random_table
 
@@ -33,6 +33,13 @@ def test_a_small_run_of_the_benchmark(design):
     ]
     assert not any(is_false for is_false, _ in runs)
     assert sum(is_found for _, is_found in runs[1::2]) >= 3 or design == "Random walks"
+
+
+@pytest.mark.parametrize("family", FURTHER)
+@pytest.mark.parametrize("design", ["60 groups of 15 rows", "Survey weights of about 800"])
+def test_a_small_run_with_the_further_families(design, family):
+    assert confirmed(design, family, 0, 0, n_resamples=10) == (False, False)
+    assert confirmed(design, family, 1, 0, n_resamples=10) == (False, True)
 
 
 @pytest.mark.parametrize("design", ["groups", "spread", "weights"])
@@ -207,7 +214,7 @@ def test_a_search_compares_rows_within_a_few_groups(count, family, rng):
         f"{group}-{level}" for group, level in zip(groups, rng.integers(0, 30, 700), strict=True)
     ]
     X["real"] = rng.normal(size=700)
-    y = target(
+    y, _ = target(
         rng,
         family,
         X["real"].to_numpy()

@@ -49,11 +49,11 @@ def test_plain_cox():
     assert_allclose([model.concordance, model.bic], [0.68998989, 603.8948])
 
 
-def with_offset(family, terms="v0 + kind", groups=None, **options):
+def with_offset(family, terms, **options):
     X, y, parts = table(family)
     data = X.assign(y=y, o=np.linspace(-0.5, 0.5, 200))
     options |= {"family": named(family), "include": terms.split(" + ")}
-    return whole(f"y ~ {terms} + offset(o)", data, options, groups=groups, **parts)
+    return whole(f"y ~ {terms} + offset(o)", data, options, **parts)
 
 
 @pytest.mark.parametrize(
@@ -81,8 +81,9 @@ def test_fit_with_an_offset(family, params, errors, llf):
 
 
 def test_clustered_errors_of_an_ordinal_model():
-    errors = with_offset("ordinal", groups=np.arange(200) // 4).bse
-    want = [0.25724826, 0.24790285, 0.25541751, 0.14109918, 0.36518225, 0.32332826]
+    (X, y, _), options = table("ordinal"), {"family": "ordinal", "include": ["v0", "kind"]}
+    errors = whole("y ~ v0 + kind", X.assign(y=y), options, groups=np.arange(200) // 4).bse
+    want = [0.25980719, 0.24399252, 0.24196134, 0.13926955, 0.32526213, 0.33695612]
     assert_allclose(errors, want, rtol=1e-5)
 
 

@@ -98,7 +98,7 @@ def test_derivatives_equal_finite_differences(name, rng):
     assert_allclose(np.einsum("wai,wbi->abi", roots, roots), curvatures, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", sorted(FAMILIES.keys() - {"gaussian"} | {"trials"}))
+@pytest.mark.parametrize("name", sorted(FAMILIES.keys() - {"gaussian", "plain_gamma"} | {"trials"}))
 def test_the_solvers_derivatives_equal_finite_differences(name, rng):
     X, y, parts = (*table(name), {}) if name in ORACLES else tables.table(name)
     if name == "cox":

@@ -88,11 +88,12 @@ def test_assess_tests_and_plots_them(bent):
 
 
 def test_offers_are_not_all_built_at_once(rng):
-    X = rng.normal(size=(400, 1500))
-    y, peaks = X[:, 0] ** 2 + X[:, 1] + rng.normal(size=400), []
+    X = rng.normal(size=(1000, 150))
+    y, peaks = X[:, 0] ** 2 + X[:, 1] + rng.normal(size=1000), []
     for offers in (False, True):
         tracemalloc.start()
-        selector = sl.StepwiseSelector(curves=offers, interactions=offers).fit(X, y)
+        selector = sl.StepwiseSelector(criterion="ebic", curves=offers, interactions=offers)
+        selector.fit(X, y)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert set(selector.selected_features_) == {"x0", "x1", "curve(x0)"}

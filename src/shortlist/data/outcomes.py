@@ -15,6 +15,7 @@ from shortlist.data.table import NUMBER, ArrayTable, Table, as_column
 
 SURVIVAL, TRIALS = "survival", "trials"
 ROLES = ("event", "entry", "strata", "trials")
+_MEANINGS = dict.fromkeys([0, "0", "false", "no"], 0) | dict.fromkeys([1, "1", "true", "yes"], 1)
 
 
 class Outcomes(ArrayTable):
@@ -143,20 +144,23 @@ def _survival(
 
 def _events(event: Table) -> Array:
     codes, levels = event.factor(0)
-    seen = [levels[code] for code in np.unique(codes[codes >= 0])]
-    if not set(seen) <= {0, 1}:
-        name = event.names[0]
+    meanings = [_MEANINGS.get(v.casefold() if isinstance(v, str) else v, -1) for v in levels]
+    events = np.array([*meanings, np.nan])[codes]
+    if (events < 0).any():
+        name, seen = event.names[0], event.series(0).dropna().unique().tolist()
         raise ValueError(
             f"The event {name!r} has the values {listed(sorted(seen, key=str))}. It must be 1 "
             "where the event happened and 0 where the row is censored, so compare it with the "
             "event's value (--positive-class on the command line)."
         )
-    return np.array([*(level == 1 for level in levels), np.nan])[codes]
+    return events
 
 
 def _numbers(column: Table) -> Array:
     if column.kinds[0] != NUMBER:
-        raise ValueError(f"{column.names[0]!r} is not numbers. Convert it, dates to days say.")
+        raise ValueError(
+            f"{column.names[0]!r} is not numbers. Convert it: durations to days, for one."
+        )
     numbers = column.numbers(np.arange(1))[:, 0].astype(np.float64)
     _refuse(np.isinf(numbers), column, "infinity. Correct or drop those rows")
     return numbers

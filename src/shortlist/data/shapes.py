@@ -30,6 +30,8 @@ class Shape:
 
     parents: Subset
     spline: NaturalSpline | None = None
+    tilt: Array | float = 0.0
+    """The slopes that are taken out of the spline, so that its parent keeps the overall one."""
     has_parent: bool = False
     """Whether a curve's columns begin with its parent's, so that both can be tested as one."""
 
@@ -46,7 +48,11 @@ class Shape:
             assert second is not None
             return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
         # The straight line stands in for the last of the basis.
-        return np.hstack([first] * self.has_parent + [self.spline.basis(first[:, 0])[:, :-1]])
+        bends = (
+            self.spline.basis(first[:, 0])[:, :-1]
+            - (first[:, :1] - self.spline.knots[0]) * self.tilt
+        )
+        return np.hstack([first] * self.has_parent + [bends])
 
     def column_names(self, term_names: Sequence[str], *parents: list[str]) -> list[str]:
         if self.spline is None:
@@ -171,7 +177,9 @@ def curve_of(design: Design, term: int) -> Shape | None:
     if len(knots) < len(FOUR_KNOTS):
         # Most rows share a value, as where it is 0 for all who have none.
         knots = np.quantile(distinct, shares)
-    return Shape((term,), NaturalSpline(knots))
+    spline, away = NaturalSpline(knots), values - np.average(values, weights=counts)
+    pulls = away if counts is None else away * counts
+    return Shape((term,), spline, pulls @ spline.basis(values)[:, :-1] / (pulls @ away))
 
 
 def _parents(term: int | Shape) -> Subset:

@@ -42,9 +42,9 @@ class PartialLikelihood(Expansion):
         )  # fmt: skip
 
     @property
-    def hazards(self) -> Array:
+    def log_hazards(self) -> Array:
         """Each moment's, for a row whose predictor is 0."""
-        return self.moments[:, kernels.HAZARD] * np.exp(-self.moments[:, kernels.LOG_UNIT])
+        return np.log(self.moments[:, kernels.HAZARD]) - self.moments[:, kernels.LOG_UNIT]
 
     def times(self, X: Array) -> Array:
         others, own = self._swept(X, True)[0]

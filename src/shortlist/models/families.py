@@ -23,7 +23,8 @@ def build_model(design: Design, family: Family | str) -> Likelihood:
             design.require_finite(X.sum(axis=0))
             design = design.with_values(X)
     linear = LeastSquares(compress(design), design.encoding.layout, family)
-    if linear.is_exact and not (has_offset and linear.data.y_mean):
+    # Offsets, or events among equal times, leave something to explain.
+    if linear.is_exact and family.is_row_separable and not (has_offset and linear.data.y_mean):
         raise one_value_error(design.target.name)
     if not linear.varies.any():
         raise all_constant_error()

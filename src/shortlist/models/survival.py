@@ -16,13 +16,13 @@ from shortlist.models.scores import expanded
 
 @dataclass(frozen=True)
 class Baseline:
-    """A stratum's cumulative hazard at its event times, where the predictor is 0."""
+    """The logarithm of a stratum's cumulative hazard at its event times, at a predictor of 0."""
 
     times: Array
-    hazards: Array
+    logs: Array
 
     def at(self, times: Array) -> Array:
-        return np.append(0, self.hazards)[self.times.searchsorted(times, "right")]
+        return np.append(-np.inf, self.logs)[self.times.searchsorted(times, "right")]
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class SurvivalFigures:
         eta = estimates.family.predictor(params, block.X, block.offset)[0]
         weights = np.ones(len(eta)) if block.weights is None else block.weights
         times, strata = block.response[order][fit.sets.firsts][:, [0, 3]].T
-        hazards, baselines = fit.hazards, {}
+        logs, baselines = fit.log_hazards, {}
         labels = dict(enumerate(y.strata or [None]))
         for code in np.unique(block.response[:, 3]).tolist():
             own = np.arange(*strata.searchsorted([code, code + 0.5]))[::-1]
-            baselines[labels[int(code)]] = Baseline(times[own], hazards[own].cumsum())
+            baselines[labels[int(code)]] = Baseline(times[own], np.logaddexp.accumulate(logs[own]))
         is_known = ~np.isnan(estimates.params[1:, 0])
         X = np.asarray(block.X[order][:, is_known].T, dtype=np.float64, order="C")
         X = (X - X.mean(axis=1, keepdims=True)) / X.std(axis=1, keepdims=True)

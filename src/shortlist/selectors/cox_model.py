@@ -53,14 +53,14 @@ class CoxModel(FittedModel):
         times = np.atleast_1d(np.asarray(times, dtype=np.float64))
         if times.ndim > 1 or not (times >= 0).all():
             raise ValueError("times must be a list of numbers from 0 up, in the target's units.")
-        ratios, baselines = np.exp(self.predict(X, offset)), self.figures.baselines
+        risks, baselines = self.predict(X, offset), self.figures.baselines
         codes, labels = pd.factorize(self._strata(X, strata))
         if unseen := [label for label in labels if label not in baselines]:
             raise ValueError(f"Training had no stratum {listed(unseen)}. Leave out those rows.")
-        hazards = [baselines[label].at(times) for label in labels]
+        logs = [baselines[label].at(times) for label in labels]
         # Without strata every row has the code -1, as a row with a gap in them has otherwise.
         last = baselines[None].at(times) if None in baselines else np.full(len(times), np.nan)
-        chances = np.exp(-np.array([*hazards, last])[codes] * ratios[:, None])
+        chances = np.exp(-np.exp(np.minimum(np.array([*logs, last])[codes] + risks[:, None], 100)))
         return pd.DataFrame(chances, X.index if isinstance(X, pd.DataFrame) else None, times)
 
     def checks(self) -> list[str | Grid]:
@@ -70,8 +70,8 @@ class CoxModel(FittedModel):
         ]
         doubted = [name for name, *_, p in rows[:-1] if p < DOUBTED_BELOW]
         advice = (
-            f"The effect of {in_words(doubted)} changes over time, so its hazard ratio is an "
-            "average. For a category, strata avoid that."
+            f"For {in_words(doubted)} the effect changes over time, so the hazard ratio is an "
+            "average. Taking a category as strata avoids that."
         )
         grid = Grid("Tests of proportional hazards", ["term", "chi²", "df", "p-value"], rows)
         return [grid, advice * bool(doubted)]

@@ -258,6 +258,12 @@ class FittedModel:
         if ratio := self._family.ratio_name:
             with np.errstate(over="ignore"):
                 columns[ratio], limits = np.exp(estimate), np.exp(limits)
+            # Neither a cut point nor a part of a spline has a ratio.
+            is_blank = np.tile(~self._has_ratio, self._family.n_equations)
+            columns[ratio], limits = (
+                columns[ratio].mask(is_blank),
+                limits.mask(is_blank[:, None].repeat(2, 1)),
+            )
         columns |= {"2.5%": limits[0], "97.5%": limits[1]}
         return Grid("Coefficients", list(columns), list(zip(*columns.values(), strict=True)))
 
@@ -293,6 +299,13 @@ class FittedModel:
     @property
     def _family(self) -> Family:
         return self.estimates.family
+
+    @property
+    def _has_ratio(self) -> Array:
+        leading = [name == "Intercept" for name in self._family.shown_leading()[0]]
+        terms = self.encoding.terms if isinstance(self.encoding, Shaped) else self.term_names
+        is_straight = [getattr(term, "spline", None) is None for term in terms]
+        return np.append(leading, np.repeat(is_straight, self.encoding.layout.widths)).astype(bool)
 
     @property
     def _mixes(self) -> Array:

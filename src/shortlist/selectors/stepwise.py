@@ -324,7 +324,9 @@ def path_tiers(path: Path) -> list[Subset]:
 
 
 def _saturated_error(model: Likelihood) -> ValueError:
+    size = model.family.sample_size(model.totals)
+    unit = "rows (samples)" if model.family.is_row_separable else "events"
     return ValueError(
-        f"The starting model has a coefficient for each of the {model.n_rows:,.0f} rows "
-        "(samples), so nothing can be tested. Use direction='both', or give a smaller start=."
+        f"The starting model has a coefficient for each of the {size:,.0f} {unit}, "
+        "so nothing can be tested. Use direction='both', or give a smaller start=."
     )

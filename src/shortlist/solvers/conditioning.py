@@ -25,6 +25,8 @@ CELLS_AT_ONCE = 1 << 22
 # Of the Hessian scaled to a unit diagonal: a weak eigenvalue, and a root that is only rounding.
 WEAK, FLAT = 1e-6, 1e-11
 ROUNDING = 1e-14
+# In floors, the gain that a coupled family may leave where no step finds it.
+STALLED = 1e5
 # A flat direction is taken to have the curvature 1 / this².
 NEARLY_FREE = 1e4
 
@@ -78,9 +80,12 @@ def _descended(problem: Problem, columns: Array, start: Fit, most_steps: int) ->
         beta, loss = _advanced(problem, columns, beta, loss, axes @ descent)
         if descent @ descent > 10 * floor and before - loss > floor:
             continue
+        if problem.family.is_coupled:
+            # It has no walls to step along, so this is as far as it goes.
+            return Fit(beta, loss, bool(descent @ descent < STALLED * floor))
         shape = shape_at(problem, columns, beta, 100 * floor)
         descent = -shape.gradient @ (axes := shape.axes)
-        if descent @ descent > 1000 * floor and not problem.family.is_coupled:
+        if descent @ descent > 1000 * floor:
             descent = _along(_walls(problem, columns, beta, 200 * floor, axes), descent)
         if descent @ descent <= 1000 * floor:
             return Fit(beta, loss, True)
