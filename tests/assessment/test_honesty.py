@@ -248,6 +248,12 @@ def test_counts_are_assessed_as_the_repeated_rows_are(rng):
     assert min(counted.p_values.values()) > 0.05
 
 
+def test_an_effect_on_counts_shows_within_groups_of_very_different_size():
+    design = "60 groups of 15 rows"
+    runs = [confirmed(design, "poisson", 1, seed, n_resamples=10) for seed in range(10, 20)]
+    assert runs.count((False, True)) >= 8
+
+
 def test_a_looked_up_column_is_tested_across_its_values_but_an_age_is_not(rng):
     store, age = rng.integers(0, 25, 3000), rng.integers(18, 80, 3000)
     effects, size = scale(rng.normal(size=(25, 2))).T

@@ -53,6 +53,7 @@ class Family:
     """The loss of `shortlist.kernels.newton` that stands in for `derivatives`, if there is one."""
     has_bounds: ClassVar[bool] = False
     """Whether `divergence_factor` holds. Without bounds every candidate is fitted."""
+    has_log_link: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = True
     is_row_separable: ClassVar[bool] = True
     """Whether the loss adds across blocks of rows."""

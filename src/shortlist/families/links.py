@@ -13,7 +13,7 @@ OVERDISPERSED = np.log(0.01)
 class LogLink(Family):
     """The mean is exp(eta)."""
 
-    takes_offset = True
+    takes_offset = has_log_link = True
 
     @property
     def noun(self) -> str:

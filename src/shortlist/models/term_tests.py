@@ -70,7 +70,7 @@ class TermTests:
         """Of the larger model against each smaller one. NaN where no such test is valid."""
         layout, model, block = self.model.layout, self.model, self._block(larger)
         owners, nulls, curvatures = layout.select(larger).owners, [], 0.0
-        leading = np.ones(self.family.n_leading, dtype=bool)
+        leading, null_params = np.ones(self.family.n_leading, dtype=bool), []
         for smaller in smaller_ones:
             is_kept = np.array([term in smaller for term in larger])[owners]
             params = np.zeros((len(owners) + len(leading), self.family.n_equations))
@@ -79,6 +79,7 @@ class TermTests:
             )
             slopes, own = weighted_derivatives(self.family, block, params)
             nulls.append((np.flatnonzero(~is_kept), slopes))
+            null_params.append(params)
             curvatures = curvatures + np.trace(own)
         # One set of weights for all tests. Other than a null's own, they err on the safe side.
         tests = SandwichTests(block.X, np.asarray(curvatures) + 1e-200, self._units)
@@ -99,11 +100,31 @@ class TermTests:
             )
             for i in open_ones:
                 log_p[i] = min(log_p[i], tests.second_log_p(*nulls[i], full, residuals))
+        if open_ones and self.family.has_log_link and not self._units.are_rows:
+            # A few groups with large counts can drown an effect that shows within every group.
+            full, residuals = self._within_groups(block, model.params_of(larger))
+            for i in open_ones:
+                within, slopes = self._within_groups(block, null_params[i])
+                log_p[i] = min(log_p[i], within.second_log_p(nulls[i][0], slopes, full, residuals))
         return log_p
 
     def derivatives(self, subset: Subset) -> tuple[Array, Array]:
         """Each row's, at the subset's fit."""
         return weighted_derivatives(self.family, self._block(subset), self.model.params_of(subset))
+
+    def _within_groups(self, block: Block, params: Array) -> tuple[SandwichTests, Array]:
+        """Poisson's tests and slopes, once each group's means are scaled to its own total."""
+        units, weights = self._units, 1.0 if block.weights is None else block.weights
+        y = block.y * weights
+        means = self.family.mean(self.family.predictor(params, block.X, block.offset))[0] * weights
+        means = means * (units.sums(y) / (units.sums(means) + 1e-300))[units.codes] + 1e-200
+        X = (
+            block.X
+            - (units.sums(block.X * means[:, None]) / units.sums(means)[:, None])[units.codes]
+        )
+        # What is left of a column that is constant in each group is only rounding.
+        X *= means @ X**2 > 1e-20 * (means @ block.X**2)
+        return SandwichTests(X, means, units), (means - y)[None]
 
     def _block(self, subset: Subset) -> Block:
         block = self.design.restricted(subset).dense()
