@@ -37,14 +37,14 @@ _HOMES = {
     "HomogeneousEnsemble": "classifiers.homogeneous",
     "ThresholdClassifier": "classifiers.threshold",
     "assess": "assessment.assess",
-    "compare": "assessment.assess",
+    "compare": "assessment.compare",
     "Assessment": "assessment.result",
     "Comparison": "assessment.comparison",
-    "CoefficientDisplay": "report.plots",
-    "EffectDisplay": "report.plots",
+    "CoefficientDisplay": "report.model_plots",
+    "EffectDisplay": "report.model_plots",
     "FrequencyDisplay": "report.plots",
     "GeneticDisplay": "report.plots",
-    "ResidualDisplay": "report.plots",
+    "ResidualDisplay": "report.model_plots",
     "ScoreBySizeDisplay": "report.plots",
     "SearchPathDisplay": "report.plots",
     "SubsetMapDisplay": "report.plots",
@@ -57,17 +57,17 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from shortlist._types import ShortlistWarning as ShortlistWarning
     from shortlist.assessment.assess import assess as assess
-    from shortlist.assessment.assess import compare as compare
+    from shortlist.assessment.compare import compare as compare
     from shortlist.assessment.comparison import Comparison as Comparison
     from shortlist.assessment.result import Assessment as Assessment
     from shortlist.classifiers.homogeneous import HomogeneousEmsemble as HomogeneousEmsemble
     from shortlist.classifiers.homogeneous import HomogeneousEnsemble as HomogeneousEnsemble
     from shortlist.classifiers.threshold import ThresholdClassifier as ThresholdClassifier
-    from shortlist.report.plots import CoefficientDisplay as CoefficientDisplay
-    from shortlist.report.plots import EffectDisplay as EffectDisplay
+    from shortlist.report.model_plots import CoefficientDisplay as CoefficientDisplay
+    from shortlist.report.model_plots import EffectDisplay as EffectDisplay
+    from shortlist.report.model_plots import ResidualDisplay as ResidualDisplay
     from shortlist.report.plots import FrequencyDisplay as FrequencyDisplay
     from shortlist.report.plots import GeneticDisplay as GeneticDisplay
-    from shortlist.report.plots import ResidualDisplay as ResidualDisplay
     from shortlist.report.plots import ScoreBySizeDisplay as ScoreBySizeDisplay
     from shortlist.report.plots import SearchPathDisplay as SearchPathDisplay
     from shortlist.report.plots import SubsetMapDisplay as SubsetMapDisplay

@@ -1,30 +1,33 @@
 """Repeat a selection on parts of the rows, to learn how far to trust it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from shortlist._types import Array, Fold, OnStatus
-from shortlist.assessment.comparison import Comparison, Contender
+from shortlist._types import Array
 from shortlist.assessment.hidden_groups import number_columns
 from shortlist.assessment.in_time import in_later_rows
+from shortlist.assessment.repeating import (
+    count_unproven,
+    repeat,
+    sharing_time,
+    stability_of,
+    supports_of,
+)
 from shortlist.assessment.result import Assessment
 from shortlist.assessment.second_look import with_second_look
-from shortlist.assessment.setting_up import ANSWER_SHARE, ByRow, Start
-from shortlist.assessment.study import Refit, Study, with_time_share
-from shortlist.data.checks import check_count, listed, recorded, warn
+from shortlist.assessment.setting_up import ByRow, Start
+from shortlist.assessment.study import Refit, Study
+from shortlist.data.checks import check_count, recorded
 from shortlist.data.design import Design
-from shortlist.data.outcomes import ROLES
+from shortlist.data.outcomes import target_parts
 from shortlist.data.rows import Sample
 from shortlist.display.decisions import decisions
 from shortlist.display.progress import progress
-from shortlist.display.summary import counted, in_words
-from shortlist.measures.stability import multi_split_p_values, stability
+from shortlist.display.summary import in_words
+from shortlist.measures.stability import multi_split_p_values
 from shortlist.measures.wild import tamed_columns
-from shortlist.resampling.loop import Resampler
 from shortlist.resampling.members import declares_itself
 from shortlist.resampling.seeds import as_seed
 
@@ -97,7 +100,7 @@ def assess(
     (0.5, 1.0, True)
     """
     check_count("n_resamples", n_resamples, 2)
-    parts = dict(zip(ROLES, (event, entry, strata, trials), strict=True))
+    parts = target_parts(event, entry, strata, trials)
     by_row, seed = (
         ByRow(sample_weight, offset, groups, time, weight_kind, parts),
         as_seed(random_state),
@@ -105,16 +108,16 @@ def assess(
     with recorded() as warned, progress("Assessing", verbose) as on_status:
         start = Start.of(selector, X, y, by_row, estimator, cv, scoring, seed)
         study, fitted, folds = start.study, start.fitted, start.study.restricted(start.folds)
-        resampler = _sharing_time(study, len(folds) + n_resamples, n_jobs, on_status)
-        on_folds, on_halves = _repeat(resampler, folds, n_resamples, True)
+        resampler = sharing_time(study, len(folds) + n_resamples, n_jobs, on_status)
+        on_folds, on_halves = repeat(resampler, folds, n_resamples, True)
         fold_scores = {
             "selected": [refit.score for refit in on_folds],
             "all_features": resampler.run(Study.all_features, folds, seed, 1, noun="all features"),
             "baseline": resampler.run(Study.baseline, folds, seed, 1, noun="no features"),
         }
-        n_unproven = _count_unproven([*on_folds, *on_halves])
+        n_unproven = count_unproven([*on_folds, *on_halves])
     selected, design = study.chosen(fitted), study.design
-    names, supports = _supports(study, selected, on_halves)
+    names, supports = supports_of(study, selected, on_halves)
     p_values, untested = _p_values(study, selected, names, on_halves)
     return Assessment(
         selector=fitted,
@@ -130,7 +133,7 @@ def assess(
         n_resamples=n_resamples,
         resampled=_resampled(study),
         frequencies=dict(zip(names, supports.mean(axis=0).tolist(), strict=True)),
-        stability=_stability(study, names, supports),
+        stability=stability_of(study, names, supports),
         p_values=p_values,
         untested=untested,
         later=_later(study, selected, untested),
@@ -144,136 +147,6 @@ def assess(
         categories=[design.sample.table.names[c] for c in design.column_encoding.levels],
         residuals=_residuals(fitted, study.sample, seed),
     )
-
-
-def compare(
-    selectors: Mapping[str, Any],
-    X: Any,
-    y: Any = None,
-    estimator: Any = None,
-    cv: Any = 5,
-    scoring: Any = None,
-    n_resamples: int = 20,
-    *,
-    groups: Any = None,
-    sample_weight: Any = None,
-    weight_kind: str | None = None,
-    offset: Any = None,
-    time: Any = None,
-    event: Any = None,
-    entry: Any = None,
-    strata: Any = None,
-    trials: Any = None,
-    random_state: Any = 0,
-    n_jobs: int | None = None,
-    verbose: bool = False,
-) -> Comparison:
-    """Score several selectors, by name, on the same folds. The parameters are `assess`'s.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_diabetes
-    >>> from shortlist import StepwiseSelector, mRMR
-    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> compare({"stepwise": StepwiseSelector(), "mrmr": mRMR(k=2)}, X, y).agreed
-    ['bmi', 's5']
-    """
-    if not isinstance(selectors, Mapping) or not selectors:
-        raise ValueError('selectors must be a dict such as {"stepwise": StepwiseSelector()}.')
-    check_count("n_resamples", n_resamples, 2)
-    parts = dict(zip(ROLES, (event, entry, strata, trials), strict=True))
-    by_row, seed = (
-        ByRow(sample_weight, offset, groups, time, weight_kind, parts),
-        as_seed(random_state),
-    )
-    cv = list(cv) if isinstance(cv, Iterator) else cv
-    with progress("Selecting", verbose):
-        starts = {
-            name: Start.of(selector, X, y, by_row, estimator, cv, scoring, seed)
-            for name, selector in selectors.items()
-        }
-    first = next(iter(starts.values()))
-    if odd := [name for name, s in starts.items() if s.study.is_classes != first.study.is_classes]:
-        raise ValueError(
-            f"{listed(odd)} and the first selector differ on whether the target is classes, so "
-            "their scores cannot be compared. Set task= or family= alike."
-        )
-    measures = {_measure(start.study) for start in starts.values()}
-    if len(measures) > 1:
-        # Each family has its own deviance, and some their own default score.
-        usual = "balanced_accuracy" if first.study.is_classes else "r2"
-        starts = {
-            name: replace(start, study=start.study.scored_by(usual))
-            for name, start in starts.items()
-        }
-        first = next(iter(starts.values()))
-    if odd := [name for name, s in starts.items() if s.given.n_rows != first.given.n_rows]:
-        raise ValueError(
-            f"{listed(odd)} and the first selector weigh rows differently. Give weight_kind=."
-        )
-    # The folds of a study that found rows to belong together serve for all.
-    folds = max(starts.values(), key=lambda start: len(start.study.groupings)).folds
-    # Where only some methods drop rows with gaps, all are scored without them.
-    shared = np.logical_and.reduce([start.study.kept for start in starts.values()])
-    folds, rows = [(train, test[shared[test]]) for train, test in folds], []
-    for name, start in starts.items():
-        study = start.study
-        with progress(f"Comparing {name}", verbose) as on_status:
-            resampler = _sharing_time(study, len(folds) + n_resamples, n_jobs, on_status)
-            on_folds, on_halves = _repeat(resampler, study.restricted(folds), n_resamples, False)
-        scores, chosen = np.array([refit.score for refit in on_folds]), study.chosen(start.fitted)
-        steadiness = _stability(study, *_supports(study, chosen, on_halves))
-        _count_unproven([*on_folds, *on_halves])
-        figures = (
-            float(scores.mean()),
-            float(scores.std()),
-            len(chosen),
-            steadiness,
-            start.seconds,
-        )
-        rows.append(Contender(str(name), *figures, chosen, study.scorer.name))
-    return Comparison(first.study.scoring, rows, {name: s.fitted for name, s in starts.items()})
-
-
-def _measure(study: Study) -> tuple[Any, ...]:
-    own = (study.family.name, *study.family.figures().values())
-    return (study.scoring, *own * (study.scoring == "deviance_explained"))
-
-
-def _sharing_time(
-    study: Study, n_refits: int, n_jobs: int | None, on_status: OnStatus
-) -> Resampler[Study]:
-    template = with_time_share(study.template, (1 - ANSWER_SHARE) / n_refits)
-    return Resampler(replace(study, template=template), n_jobs, on_status)
-
-
-def _repeat(
-    resampler: Resampler[Study], folds: Sequence[Fold], n_resamples: int, with_tests: bool
-) -> tuple[list[Refit], list[Refit]]:
-    study = resampler.shared
-    halves = map(study.half, range(n_resamples))
-    on_half = partial(Study.on_half, with_tests=with_tests)
-    return (
-        resampler.run(Study.on_fold, folds, study.seed, 1, noun="fold"),
-        resampler.run(on_half, halves, study.seed, 2, noun="half-sample"),
-    )
-
-
-def _supports(study: Study, selected: list[str], refits: list[Refit]) -> tuple[list[str], Array]:
-    """The candidates, and for each refit which of them it chose."""
-    seen = (name for refit in refits for name in refit.chosen)
-    position = {
-        name: i
-        for i, name in enumerate(dict.fromkeys([*study.design.terms.names, *selected, *seen]))
-    }
-    supports = np.zeros((len(refits), len(position)), dtype=bool)
-    for row, refit in zip(supports, refits, strict=True):
-        row[[position[name] for name in refit.chosen]] = True
-    return list(position), supports
-
-
-def _stability(study: Study, names: list[str], supports: Array) -> float:
-    return stability(supports[:, [name not in study.forced for name in names]])
 
 
 def _p_values(
@@ -336,12 +209,6 @@ def _wild_cells_note(design: Design) -> list[str]:
         f"A few cells of {in_words(names, 6)} lie far from all others, and can hide an effect from "
         "a linear model. If they are errors or codes, mark them as missing."
     ] * bool(names)
-
-
-def _count_unproven(refits: list[Refit]) -> int:
-    if count := sum(not refit.is_proven for refit in refits):
-        warn(f"{counted(count, 'refit')} ran out of its share of time_limit= before a proof.")
-    return count
 
 
 def _residuals(fitted: Any, sample: Sample, seed: int) -> tuple[Array, Array] | None:

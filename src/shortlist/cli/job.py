@@ -146,8 +146,11 @@ class Job:
     def decisions(self, selector: Any) -> list[str]:
         """With those of the fitted selector."""
         task, left_out = selector.task_, selector.left_out_
-        kind = KINDS["trials" if "trials" in self.roles.columns else task]
-        notes = [f"Took {self.target} as {kind}; --family changes that."]
+        option = next(
+            (role for role in ("event", "trials") if role in self.roles.columns), "family"
+        )
+        kind = KINDS["trials" if option == "trials" else task]
+        notes = [f"Took {self.target} as {kind}; --{option} changes that."]
         notes += [as_options(COUNTS_NOTE.format(self.target))] * self._are_unnamed_counts(selector)
         by_reason: dict[str, list[str]] = {}
         for name, reason in (self.left_out | left_out).items():

@@ -55,6 +55,11 @@ class Outcomes(ArrayTable):
         return roles
 
 
+def target_parts(*values: Any) -> dict[str, Any]:
+    """By role, from a value for each of `ROLES`."""
+    return dict(zip(ROLES, values, strict=True))
+
+
 def is_structured(values: Any) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.names is not None
 

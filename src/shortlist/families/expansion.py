@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shortlist._types import Array
-
-UNLIKELY = 0.01
-"""However light a row is, a chance above this is never taken for 0."""
+from shortlist.kernels.limits import UNLIKELY
 
 
 @dataclass(frozen=True)

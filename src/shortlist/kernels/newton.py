@@ -18,6 +18,7 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.kernels.compiler import inner, kernel
+from shortlist.kernels.limits import UNLIKELY
 
 BLOCK = 512
 MEMORY = 12
@@ -26,8 +27,6 @@ MAX_EVALUATIONS = 200
 TOLERANCE = 1e-14
 ALIASED_PIVOT = 1e-11
 FLOOR_IN_TOLERANCES = 10
-UNLIKELY = 0.01
-"""However light a row is, a chance above this is never taken for 0."""
 STALE_CURVATURE = 100
 """An old Hessian proves nothing once a column's curvature has fallen by this factor."""
 

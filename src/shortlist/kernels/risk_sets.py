@@ -15,10 +15,10 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.kernels.compiler import inner, kernel
+from shortlist.kernels.limits import UNLIKELY
 
 TILE = 16
 NEW_UNIT_FROM = 20.0
-UNLIKELY = 0.01
 # Rows of `moments`. With D a term's denominator, f the share of the tied events' risk in it and w
 # their mean weight: the sums of w/D, wf/D, w/D², wf/D² and wf²/D²; and the two ends' 1/D.
 DECAY, LOG_UNIT, HAZARD, OWN_HAZARD, OTHERS, MIXED, OWN, FIRST, LAST, N_FIGURES = range(10)

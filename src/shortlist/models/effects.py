@@ -89,5 +89,5 @@ def _points(
     points = np.unique(np.quantile(values, shares))
     points = distinct if len(distinct) <= 3 else points
     if len(distinct) > 3 and len(shares) == POINTS:
-        points = np.linspace(points[0], points[-1], POINTS)
+        points = np.union1d(points, np.linspace(points[0], points[-1], POINTS))
     return points, points[:, None] * np.eye(1, columns.shape[1])

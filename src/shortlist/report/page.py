@@ -13,10 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from shortlist.display.summary import Grid, PValue, cell_text, printable
-from shortlist.report import plots
+from shortlist.report import model_plots, plots
 from shortlist.report.findings import CONFIRMED_BELOW, SHAKY_BELOW, Findings
 from shortlist.resampling.members import declares_itself
 
+DISPLAYS = vars(plots) | vars(model_plots)
 FEATURES_UNFOLDED = 30
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -65,12 +66,12 @@ def _pictures(result: Findings) -> list[Picture]:
         add(
             plot.title,
             plot.caption,
-            partial(getattr(plots, plot.display).from_estimator, **plot.options),
+            partial(DISPLAYS[plot.display].from_estimator, **plot.options),
             selector,
         )
     if result.residuals is not None:
         caption = "A curve or a funnel suggests transforming a column or the target."
-        add("Residuals", caption, plots.ResidualDisplay(*result.residuals).plot)
+        add("Residuals", caption, model_plots.ResidualDisplay(*result.residuals).plot)
     return pictures
 
 

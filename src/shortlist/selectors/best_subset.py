@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 from shortlist._types import ColumnSpec, OnStatus, Subset
 from shortlist.data.checks import check_choice, check_count, check_number, warn
 from shortlist.data.design import Design
+from shortlist.data.outcomes import target_parts
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
 from shortlist.families import Family
@@ -169,19 +170,10 @@ class BestSubsetSelector(ModelSelector):
         check_count("max_features", self.max_features, 0, optional=True)
         check_count("n_best", self.n_best, 1)
         check_number("time_limit", self.time_limit, 0, inf, optional=True)
+        by_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
+        by_row |= target_parts(event, entry, strata, trials)
         with progress("Best subset", self.verbose) as on_status:
-            source = self._read(
-                X,
-                y,
-                on_status,
-                sample_weight=sample_weight,
-                offset=offset,
-                groups=groups,
-                event=event,
-                entry=entry,
-                strata=strata,
-                trials=trials,
-            )
+            source = self._read(X, y, on_status, **by_row)
             design, table = self._design(source), source.head.table
             model = self._build_model(design)
             offers, space = self._offers(design)
@@ -242,8 +234,8 @@ class BestSubsetSelector(ModelSelector):
             most = stepwise_most = min(self._limit(self.max_features, terms), most)
             if least > most:
                 raise ValueError(f"min_features={least} is above max_features={most}. Swap them.")
-        elif has_many_columns(design.width, model.n_rows):
-            supported = int(model.n_rows / (2 * log(max(design.width, 2))))
+        elif has_many_columns(design.width, self._size(model)):
+            supported = int(self._size(model) / (2 * log(max(design.width, 2))))
             most = min(len(terms), max(least, len(space.forced) + max(supported, 1)))
             stepwise_most = len(terms) if self.criterion_ == "ebic" else most
 

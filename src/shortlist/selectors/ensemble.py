@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from shortlist._types import Array, ColumnSpec
 from shortlist.data.checks import check_choice, check_count, warn
 from shortlist.data.design import Options
-from shortlist.data.outcomes import ROLES
+from shortlist.data.outcomes import ROLES, target_parts
 from shortlist.data.rows import Sample
 from shortlist.data.table import Table, as_table
 from shortlist.data.terms import Terms, as_list, build_terms, candidate_columns
@@ -141,7 +141,7 @@ class EnsembleFS(Selector):
         """Fit the members and combine them."""
         check_choice("combine", self.combine, (*VOTE_RULES, *RANK_RULES))
         by_row = {"sample_weight": sample_weight, "groups": groups, "offset": offset}
-        by_row |= {"event": event, "entry": entry, "strata": strata, "trials": trials}
+        by_row |= target_parts(event, entry, strata, trials)
         sample = self._read_in_memory(X, y, **by_row).converted()
         templates, terms, self.left_out_ = self._templates(sample)
         seed, self.task_ = as_seed(self.random_state), task_of(templates[0], sample)

@@ -7,6 +7,7 @@ import numpy as np
 
 from shortlist._types import Array, ColumnSpec, OnStatus, Subset
 from shortlist.data.checks import check_choice, check_count, check_number
+from shortlist.data.outcomes import target_parts
 from shortlist.data.target import event_position
 from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
@@ -163,16 +164,9 @@ class AGA(Wrapper):
         check_number("tol", self.tol, 0, np.inf, optional=True)
         check_count("max_features", self.max_features, 1, optional=True)
         with progress("Genetic", self.verbose) as on_status:
+            parts = target_parts(event, entry, strata, trials)
             source = self._read(
-                X,
-                y,
-                on_status,
-                sample_weight=sample_weight,
-                groups=groups,
-                event=event,
-                entry=entry,
-                strata=strata,
-                trials=trials,
+                X, y, on_status, sample_weight=sample_weight, groups=groups, **parts
             )
             with self._fits(source, on_status, fit_params) as fits:
                 terms, scorer = fits.terms, SubsetScorer(fits)

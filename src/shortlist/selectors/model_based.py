@@ -1,7 +1,6 @@
 """The base of the selectors that fit their own linear or generalised linear model."""
 
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,17 +8,15 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from shortlist._types import Array, Subset, silent
 from shortlist.data.checks import listed, warn
-from shortlist.data.design import Design, refuse_gaps
+from shortlist.data.design import Design
 from shortlist.data.outcomes import ROLES
 from shortlist.data.rows import RowSource, Sample, as_sample
 from shortlist.data.shapes import as_shaped
 from shortlist.data.table import Table, as_table, needs_memory_error
 from shortlist.data.terms import Space, Terms
-from shortlist.data.weights import at_effective_size, repeated
 from shortlist.display.summary import Grid, counted
 from shortlist.families import Family, family_for
 from shortlist.models.families import build_model
@@ -31,6 +28,7 @@ from shortlist.selectors.abilities import Abilities, Caveat, Plot
 from shortlist.selectors.base import Selector, capped
 from shortlist.selectors.final_fit import fitted_model
 from shortlist.selectors.fitted_model import FittedModel
+from shortlist.selectors.in_statsmodels import in_statsmodels
 
 SELECTION_CAVEAT = Caveat(
     "These p-values and intervals ignore the selection, so they look better than they should."
@@ -89,36 +87,10 @@ class ModelSelector(Selector):
         On rows that took no part in the selection, its p-values are honest. With groups or
         sampling weights its errors are robust. `parts` are `fit`'s `event`, `trials` and so on.
         """
-        from statsmodels.tools.sm_exceptions import SpecificationWarning
-
-        model = self._fitted("model_")
-        y = self._target_given(X, y)
+        model, y = self._fitted("model_"), self._target_given(X, y)
         sample = as_sample(X, y, sample_weight, offset, groups, **parts).weighted()
-        if self.weight_kind != "precisions":
-            sample = repeated(sample) if self.weight_kind == "counts" else at_effective_size(sample)
-        block = model.block_of(sample)
-        encoded = block.X[:, model.is_estimated]
-        complete = np.isfinite(encoded).all(axis=1) & np.isfinite(block.y)
-        if self.missing == "raise" and not complete.all():
-            aligned = replace(sample, table=model.aligned(sample.table))
-            chosen = np.isin(aligned.table.names, np.array(model.feature_names)[self.support_])
-            refuse_gaps(aligned, np.flatnonzero(chosen), model.target.name)
-        names = ["Intercept", *np.array(model.column_names, dtype=object)[model.is_estimated]]
-        exog = pd.DataFrame(np.column_stack([np.ones(len(encoded)), encoded]), columns=names)
-        endog = pd.Series(block.y, name=model.target.name) if block.parts is None else block.parts
-        data, block = (endog[complete], exog[complete]), block.take(complete)
-        weights, offset = block.weights, block.offset
-        errors: dict[str, Any] = {}
-        if sample.groups is not None:
-            codes = pd.factorize(sample.groups[complete])[0]
-            errors = {"cov_type": "cluster", "cov_kwds": {"groups": codes}}
-        elif weights is not None and self.weight_kind == "sampling":
-            errors = {"cov_type": "HC1"}
-        with warnings.catch_warnings():
-            # statsmodels doubts that its sandwich allows for weights, which it does.
-            warnings.filterwarnings("ignore", category=SpecificationWarning)
-            family = model.estimates.family
-            return family.in_statsmodels(*data, weights, offset, model.scale, **errors)
+        read = np.array(model.feature_names)[self.support_] if self.missing == "raise" else None
+        return in_statsmodels(model, sample, self.weight_kind, read)
 
     def model_of(self, sample: Sample, columns: Array) -> FittedModel:
         """The model of every term that reads only these columns, and the shapes that they need."""
@@ -158,7 +130,7 @@ class ModelSelector(Selector):
 
     def _size_decisions(self, design: Design) -> dict[str, Any]:
         family = family_for(self.family, design.target, self.power)
-        return {"criterion": self._resolve_criterion(family, design.width, design.size)}
+        return {"criterion": self._resolve_criterion(family, design.width, size_of(design))}
 
     def _resolve_criterion(self, family: Family, width: int, n_rows: float) -> str:
         raise NotImplementedError
@@ -186,7 +158,7 @@ class ModelSelector(Selector):
         if self._has_offers and not design.in_memory:
             raise needs_memory_error("A search with curves= or interactions=")
         model = build_model(design, family)
-        self.criterion_ = self._resolve_criterion(family, design.width, model.n_rows)
+        self.criterion_ = self._resolve_criterion(family, design.width, self._size(model))
         return model
 
     def _offers(self, design: Design) -> tuple[Offers, Space]:
@@ -199,6 +171,10 @@ class ModelSelector(Selector):
         if wanted is None or (self._has_offers and wanted > len(terms)):
             return wanted or sys.maxsize
         return capped(wanted, terms, "max_features")
+
+    @staticmethod
+    def _size(model: Likelihood) -> float:
+        return model.family.sample_size(model.totals)
 
     @staticmethod
     def _criterion(name: str, model: Likelihood, space: Space) -> Criterion:
@@ -239,6 +215,14 @@ def without_final_models() -> Iterator[None]:
         yield
     finally:
         _wants_no_model.reset(token)
+
+
+def size_of(design: Design) -> float:
+    """What the rows in memory are worth; of survival times, their events."""
+    sample = design.sample
+    if (events := sample.events) is None:
+        return design.size
+    return float(events.sum() if sample.weights is None else sample.weights[events].sum())
 
 
 def has_many_columns(width: int, n_rows: float) -> bool:

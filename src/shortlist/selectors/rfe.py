@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shortlist._types import Array, ColumnSpec, OnStatus
 from shortlist.data.checks import check_number
+from shortlist.data.outcomes import target_parts
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
 from shortlist.learners.builtin import BuiltinModel
@@ -145,16 +146,9 @@ class RFE(Wrapper):
         """Eliminate down to the final size. Other keywords go to the estimator's `fit`."""
         check_number("step", self.step, 1e-12, np.inf)
         with progress(type(self).__name__, self.verbose) as on_status:
+            parts = target_parts(event, entry, strata, trials)
             source = self._read(
-                X,
-                y,
-                on_status,
-                sample_weight=sample_weight,
-                groups=groups,
-                event=event,
-                entry=entry,
-                strata=strata,
-                trials=trials,
+                X, y, on_status, sample_weight=sample_weight, groups=groups, **parts
             )
             with self._fits(source, on_status, fit_params) as fits:
                 terms = fits.terms

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from shortlist._types import ColumnSpec, OnStatus
 from shortlist.data.checks import check_choice, check_number
+from shortlist.data.outcomes import target_parts
 from shortlist.data.terms import Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid
@@ -130,16 +131,9 @@ class SequentialSelector(Wrapper):
         check_choice("direction", self.direction, ("forward", "backward"))
         check_number("tol", self.tol, 0, inf, optional=True)
         with progress("Sequential", self.verbose) as on_status:
+            parts = target_parts(event, entry, strata, trials)
             source = self._read(
-                X,
-                y,
-                on_status,
-                sample_weight=sample_weight,
-                groups=groups,
-                event=event,
-                entry=entry,
-                strata=strata,
-                trials=trials,
+                X, y, on_status, sample_weight=sample_weight, groups=groups, **parts
             )
             with self._fits(source, on_status, fit_params) as fits:
                 terms, scorer = fits.terms, SubsetScorer(fits)

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from shortlist._types import ColumnSpec, Subset
+from shortlist._types import ColumnSpec, OnStatus, Subset
 from shortlist.data.checks import check_choice, check_count, check_number, warn
 from shortlist.data.design import Design
+from shortlist.data.outcomes import SURVIVAL, target_parts
 from shortlist.data.table import Table
-from shortlist.data.terms import Terms
+from shortlist.data.terms import Space, Terms
 from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, PValue, printable
 from shortlist.families import Family
@@ -175,39 +176,20 @@ class StepwiseSelector(ModelSelector):
         )
         check_count("max_features", self.max_features, 0, optional=True)
         self._thresholds()
+        by_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
+        by_row |= target_parts(event, entry, strata, trials)
         with progress("Stepwise", self.verbose) as on_status:
-            source = self._read(
-                X,
-                y,
-                on_status,
-                sample_weight=sample_weight,
-                offset=offset,
-                groups=groups,
-                event=event,
-                entry=entry,
-                strata=strata,
-                trials=trials,
-            )
+            source = self._read(X, y, on_status, **by_row)
             design, table = self._design(source), source.head.table
-            limit, model = self._limit(self.max_features, design.terms), self._build_model(design)
-            offers, space = self._offers(design)
-            thresholds, self._score_name = None, self.criterion_
-            if self.criterion_ == "pvalue":
-                # Only a family with no EBIC comes here unasked with so many columns.
-                is_wide = not model.family.has_likelihood and has_many_columns(
-                    design.width, model.n_rows
-                )
-                thresholds = self._thresholds(min(ENTER, LEAVE / space.size) if is_wide else ENTER)
-                self._score_name = "aic" if model.family.has_likelihood else "deviance"
-                if isinstance(tests := tests_for_a_search(design, model), WithinGroups):
-                    warn(FEW_GROUPS_WARNING.format(tests.n_units))
-            criterion = self._criterion(self._score_name, model, space)
-            rule = Rule(criterion, self.direction, limit, on_status, thresholds)
-            start = self._start(table, design, model)
+            model, (offers, space) = self._build_model(design), self._offers(design)
+            rule, start = (
+                self._rule(design, model, space, on_status),
+                self._start(table, design, model),
+            )
             self._check_start(rule.walk(design, model, start), model)
             design, model, path = with_offers(rule, offers, design, model, start)
-            terms = design.terms
             self._store_model(table, design, model, path.subset)
+        terms = design.terms
         self.steps_, self.stop_reason_ = named_steps(path, terms), path.stop_reason
         self._store(table, terms, path.subset, path_tiers(path))
         return self
@@ -223,6 +205,24 @@ class StepwiseSelector(ModelSelector):
 
     def plots(self) -> list[Plot]:
         return [*super().plots(), *[PATH_PLOT] * bool(self.steps_)]
+
+    def _rule(self, design: Design, model: Likelihood, space: Space, on_status: OnStatus) -> Rule:
+        thresholds, self._score_name = None, self.criterion_
+        if self.criterion_ == "pvalue":
+            has_likelihood = model.family.has_likelihood
+            lacks_ebic = not has_likelihood and has_many_columns(design.width, model.n_rows)
+            thresholds = self._thresholds(min(ENTER, LEAVE / space.size) if lacks_ebic else ENTER)
+            self._score_name = "aic" if has_likelihood else "deviance"
+            if isinstance(tests := tests_for_a_search(design, model), WithinGroups):
+                warn(FEW_GROUPS_WARNING.format(tests.n_units))
+        criterion = self._criterion(self._score_name, model, space)
+        return Rule(
+            criterion,
+            self.direction,
+            self._limit(self.max_features, design.terms),
+            on_status,
+            thresholds,
+        )
 
     def _thresholds(self, usual: float = ENTER) -> tuple[float, float]:
         enter, leave = self.threshold_in, self.threshold_out
@@ -261,10 +261,14 @@ class StepwiseSelector(ModelSelector):
         if model.df > model.max_df and walk.size > len(walk.space.forced):
             raise _saturated_error(model)
 
+    @property
+    def _counted(self) -> str:
+        return "events" if self.task_ == SURVIVAL else "rows"
+
     def _explanation(self) -> list[str | Grid]:
         rule = LABELS[self.criterion_]
         if self.criterion == "auto" and self.criterion_ == "ebic":
-            rule += ", since there are more columns than half the rows"
+            rule += f", since there are more columns than half the {self._counted}"
         rows = [
             (number, step.action, step.feature, PValue(step.p_value), step.score)
             for number, step in enumerate(self.steps_, 1)
