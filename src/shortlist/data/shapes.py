@@ -89,7 +89,7 @@ class Shaped:
 
     def parents(self, table: Table) -> dict[int, Array]:
         """The columns of each term of `base` that it needs."""
-        needed = tuple(dict.fromkeys(parent for term in self.terms for parent in _parents(term)))
+        needed = tuple(dict.fromkeys(parent for term in self.terms for parent in parents_of(term)))
         own = self.base.restricted(needed)
         matrix = np.asarray(own.encode(table), dtype=np.float64)
         parts = dict(zip(needed, np.hsplit(matrix, own.layout.starts[1:-1]), strict=False))
@@ -100,7 +100,7 @@ class Shaped:
         for term, start, stop in zip(
             self.terms, self.layout.starts, self.layout.starts[1:], strict=False
         ):
-            own = [parts[parent] for parent in _parents(term)]
+            own = [parts[parent] for parent in parents_of(term)]
             matrix[:, start:stop] = term.columns(*own) if isinstance(term, Shape) else own[0]
         return matrix
 
@@ -109,12 +109,16 @@ class Shaped:
 
     def precision(self, table: Table) -> Array:
         by_term = np.maximum.reduceat(self.base.precision(table), self.base.layout.starts[:-1])
-        return np.repeat([by_term[list(_parents(t))].max() for t in self.terms], self.layout.widths)
+        return np.repeat(
+            [by_term[list(parents_of(t))].max() for t in self.terms], self.layout.widths
+        )
 
     def column_names(self, names: list[str]) -> list[str]:
         found = []
         for term in self.terms:
-            own = [self.base.restricted((parent,)).column_names(names) for parent in _parents(term)]
+            own = [
+                self.base.restricted((parent,)).column_names(names) for parent in parents_of(term)
+            ]
             found += term.column_names(self.base_names, *own) if isinstance(term, Shape) else own[0]
         return found
 
@@ -172,6 +176,10 @@ def curve_of(design: Design, term: int) -> Shape | None:
     values = number_of(design, term, columns)
     if values is None or len(distinct := np.unique(values)) < LEAST_VALUES:
         return None
+    if columns.shape[1] == 2:
+        # What fills the gaps would draw the knots together.
+        is_known = columns[:, 1] == 0
+        values, counts = values[is_known], None if counts is None else counts[is_known]
     shares = FIVE_KNOTS if design.size >= ROWS_FOR_FIVE else FOUR_KNOTS
     knots = np.unique(np.quantile(values, shares, method="inverted_cdf", weights=counts))
     if len(knots) < len(FOUR_KNOTS):
@@ -182,5 +190,5 @@ def curve_of(design: Design, term: int) -> Shape | None:
     return Shape((term,), spline, pulls @ spline.basis(values)[:, :-1] / (pulls @ away))
 
 
-def _parents(term: int | Shape) -> Subset:
+def parents_of(term: int | Shape) -> Subset:
     return term.parents if isinstance(term, Shape) else (term,)

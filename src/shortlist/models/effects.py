@@ -7,7 +7,7 @@ import numpy as np
 from shortlist._types import Array
 from shortlist.data.design import Design
 from shortlist.data.encoding import level_label
-from shortlist.data.shapes import Shape, Shaped, number_of
+from shortlist.data.shapes import Shape, Shaped, number_of, parents_of
 from shortlist.models.protocols import Estimates
 
 POINTS, MOST_LEVELS, MOST_LINES = 60, 12, 5
@@ -39,7 +39,8 @@ def effects_of(design: Design, terms: tuple[int, ...], estimates: Estimates) -> 
     def rows_at(varied: dict[int, Array]) -> Array:
         count = max(map(len, varied.values()))
         each = {t: np.broadcast_to(v, (count, v.shape[1])) for t, v in (means | varied).items()}
-        return encoding.from_parents(each) - centre
+        is_moved = [not varied.keys().isdisjoint(parents_of(term)) for term in encoding.terms]
+        return (encoding.from_parents(each) - centre) * np.repeat(is_moved, encoding.layout.widths)
 
     def effect(shape: Shape) -> Effect | None:
         a, *others = sorted(shape.parents, key=lambda t: -len(np.unique(parents[t][:, 0])))
