@@ -264,3 +264,16 @@ def test_a_looked_up_column_is_tested_across_its_values_but_an_age_is_not(rng):
     result = assess(StepwiseSelector(), X, y, n_resamples=20)
     assert (result.verdict("size"), result.verdict("age")) == ("steady", "confirmed")
     assert result.p_values["age"] < 1e-10
+
+
+def test_a_formulas_columns_of_one_number_are_no_sign_of_groups(rng):
+    X = pd.DataFrame({"x": rng.normal(size=500), "age": rng.integers(20, 70, 500)})
+    y = X["x"] + (X["age"] - 45) ** 2 / 200 + rng.normal(size=500)
+    result = assess(StepwiseSelector(formula="y ~ ns(age, df=3) + x"), X, y, n_resamples=6)
+    assert (result.noticed, result.verdict("ns(age, df=3)")) == ({}, "confirmed")
+
+
+def test_many_people_of_one_age_and_sex_are_not_copies(rng):
+    X = pd.DataFrame({"age": rng.integers(20, 80, 3000), "sex": rng.integers(0, 2, 3000)})
+    y = rng.logistic(size=3000) < X["age"] / 30 - 4
+    assert assess(StepwiseSelector(), X, y, cv=2, n_resamples=2).noticed == {}

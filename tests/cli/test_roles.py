@@ -57,8 +57,8 @@ def test_roles_are_the_librarys(name, visits, saved, select, run, tmp_path):
         (["--weights", "ww"], "Did you mean 'w'"),
         (["--weights", "a"], "negative values"),
         (["--groups", "y"], "names the target"),
-        (["--offset", "exposure"], "--family 'poisson'"),
-        (["--offset", "exposure", "--method", "mrmr"], "--offset is for"),
+        (["--offset", "exposure"], "Set --family to one of"),
+        (["--offset", "exposure", "--method", "mrmr"], "--offset does not apply to mRMR"),
         (["--weight-kind", "counts"], "is for --weights"),
     ],
 )

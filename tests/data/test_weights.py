@@ -74,7 +74,7 @@ def test_an_assessment_of_counts_is_that_of_the_repeated_rows(rng):
     (X, y), counts = random_table(0, n=100, family="binomial"), rng.integers(1, 4, 100)
     rows, options = np.repeat(np.arange(100), counts), {"n_resamples": 4, "cv": 2}
     got = sl.assess(StepwiseSelector(), X, y, sample_weight=counts, weight_kind="counts", **options)
-    want = sl.assess(StepwiseSelector(), X.iloc[rows], y[rows], groups=False, time=False, **options)
+    want = sl.assess(StepwiseSelector(), X.iloc[rows], y[rows], **options)
     assert got.to_dict() == want.to_dict()
 
 

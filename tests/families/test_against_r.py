@@ -95,3 +95,9 @@ def test_natural_splines_inside_and_past_the_range():
         model.params, [208.00063, 182.48747, 750.2806, 741.48197, -637.12772, -253.74854]
     )
     assert_allclose(model.predict(X.head(2).assign(v0=[-9, 9], v1=[9, 0])), [-941.99145, 2539.0467])
+
+
+def test_a_natural_spline_whose_knot_is_tied_with_its_end():
+    X, y, _ = table("gamma")
+    model = whole("y ~ ns(v0, df=4)", X.assign(y=y, v0=X["v0"].clip(0)))
+    assert_allclose(model.params, [112.58036, 103.46997, 8.692225, 386.70037, 646.16726], rtol=1e-6)

@@ -9,9 +9,11 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits, load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import shortlist as sl
 from shortlist.data.outcomes import from_records
+from shortlist.data.rows import as_sample
 from shortlist.data.table import as_column
 from shortlist.data.target import target_task
 from shortlist.measures.risk_sets import RiskSets
@@ -199,3 +201,46 @@ def test_families_are_compared_by_one_score():
     X, y, _ = table("gamma")
     selectors = {name: sl.StepwiseSelector(family=name) for name in ("gamma", "gaussian")}
     assert sl.compare(selectors, X, y, n_resamples=2).scoring == "r2"
+
+
+def test_the_coding_of_an_event_is_learnt_once():
+    data = follow_up().assign(died=lambda d: d["died"] + 1)
+    selector = sl.StepwiseSelector(formula="Surv(stop, died) ~ v0").fit(data)
+    for code, events in [(1, 0), (2, 1)]:
+        rows = as_sample(data[data["died"] == code], "stop")
+        assert set(selector.model_.block_of(rows).parts[:, 1]) == {events}
+    assert selector.fit(data.assign(died=2)).model_.n_events == len(data)
+
+
+def test_scores_of_different_targets_are_not_compared():
+    plain, stratified = (
+        sl.StepwiseSelector(formula=f"Surv(stop, died) ~ v0{more}")
+        for more in ("", " + strata(site)")
+    )
+    for other in (stratified, sl.StepwiseSelector()):
+        with pytest.raises(ValueError, match="different events, strata or trials"):
+            sl.compare({"a": plain, "b": other}, follow_up(), "stop", n_resamples=2)
+    with pytest.raises(ValueError, match="give event="):
+        sl.assess(sl.EnsembleFS(plain, 2), follow_up(), "stop")
+
+
+def test_a_gap_in_the_strata_is_named():
+    data = follow_up().assign(site=lambda d: d["site"].mask(d.index < 3))
+    with pytest.raises(
+        ValueError, match=r"in 'site'\. Use missing='drop' to leave out those rows\.$"
+    ):
+        sl.StepwiseSelector().fit(data, "stop", event="died", strata="site")
+
+
+def test_equal_times_in_strata_are_conditional_logistic_regression():
+    X, y, _ = table("ordinal")
+    X, sets, cases = (
+        X[["v0", "v1"]],
+        np.arange(200) // 4,
+        y.to_numpy().reshape(50, 4).argmax(axis=1),
+    )
+    is_case = (cases[:, None] == np.arange(4)).ravel()
+    model = (
+        sl.StepwiseSelector(include=list(X)).fit(X, np.ones(200), event=is_case, strata=sets).model_
+    )
+    assert_allclose(model.params, ConditionalLogit(is_case, X, groups=sets).fit().params, rtol=1e-3)

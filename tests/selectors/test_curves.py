@@ -98,3 +98,13 @@ def test_offers_are_not_all_built_at_once(rng):
         tracemalloc.stop()
     assert set(selector.selected_features_) == {"x0", "x1", "curve(x0)"}
     assert peaks[1] < peaks[0] + 3 * X.nbytes
+
+
+def test_an_excluded_pair_is_not_offered(bent):
+    selector = sl.StepwiseSelector(formula="y ~ b * shade", exclude="shade : b", interactions=True)
+    assert set(selector.fit(*bent).selected_features_) == {"b", "shade"}
+
+
+def test_an_ensemble_is_scored_with_its_members_curves(bent):
+    ensemble = sl.EnsembleFS(sl.StepwiseSelector(curves=True, interactions=True), 2)
+    assert sl.assess(ensemble, *bent, cv=2, n_resamples=2).score > 0.9

@@ -140,7 +140,7 @@ def assess(
         substitutes={name: _substitutes(supports, names.index(name), names) for name in selected},
         n_unproven=n_unproven,
         notes=decisions(design, start.n_rows_given, getattr(fitted, "left_out_", {}))
-        + _wild_cells_note(design)
+        + _wild_cells_note(study.on_own_columns)
         + [f"{what}; {name}=False changes that." for name, what in start.noticed.items()],
         noticed=start.noticed,
         warnings=warned,

@@ -74,6 +74,11 @@ def compare(
             f"{listed(odd)} and the first selector differ on whether the target is classes, so "
             "their scores cannot be compared. Set task= or family= alike."
         )
+    if odd := [name for name, s in starts.items() if not _have_same_parts(s.study, first.study)]:
+        raise ValueError(
+            f"{listed(odd)} and the first selector have different events, strata or trials, so "
+            "their scores cannot be compared. Give all the same event=, strata= or trials=."
+        )
     measures = {_measure(start.study) for start in starts.values()}
     if len(measures) > 1:
         # Each family has its own deviance, and some their own default score.
@@ -109,6 +114,19 @@ def compare(
         )
         rows.append(Contender(str(name), *figures, chosen, study.scorer.name))
     return Comparison(first.study.scoring, rows, {name: s.fitted for name, s in starts.items()})
+
+
+def _have_same_parts(*studies: Study) -> bool:
+    """Of the target, on the rows that both keep."""
+    if len({study.design.target.kind for study in studies}) > 1:
+        return False
+    if len({len(study.kept) for study in studies}) > 1:
+        return True
+    shared = np.logical_and(*(study.kept for study in studies))
+    first, second = [
+        getattr(s.design.sample.view(np.flatnonzero(shared[s.kept])).y, "parts", 0) for s in studies
+    ]
+    return np.array_equal(first, second)
 
 
 def _measure(study: Study) -> tuple[Any, ...]:

@@ -1,4 +1,7 @@
-"""Find rows that are not independent although nobody said so."""
+"""Find rows that are not independent although nobody said so.
+
+Each design here has the user's own columns as its table, and not a formula's.
+"""
 
 from dataclasses import dataclass
 from itertools import chain
@@ -102,13 +105,16 @@ def _is_looked_up(codes: Array, values: Array) -> bool:
 
 
 def number_columns(design: Design) -> Array:
-    columns = np.unique(design.column_encoding.sources.values)
+    columns = np.unique(design.terms.sources.values)
     return columns[design.sample.table.kinds[columns] == NUMBER]
 
 
 def _copies(design: Design, numbers: Array) -> HiddenGroups | None:
     table, n_rows = design.sample.table, design.sample.n_rows
-    factors = [table.factor(column)[0] for column in design.column_encoding.levels]
+    factors = [
+        table.factor(column)[0]
+        for column in np.setdiff1d(design.terms.sources.values, numbers).tolist()
+    ]
     codes, finest = np.zeros(n_rows, dtype=np.int64), 0
     y = design.target.encode(design.sample.y)
     for values in chain((table.numbers(numbers[[i]])[:, 0] for i in range(len(numbers))), factors):
@@ -117,10 +123,21 @@ def _copies(design: Design, numbers: Array) -> HiddenGroups | None:
         if codes.max() + 1 > (1 - LEAST_SHARE_OF_COPIES) * n_rows:
             return None
     n_distinct = codes.max() + 1
-    n_copies = int(pd.DataFrame({"x": codes, "y": y}).duplicated().sum())
+    outcomes = pd.factorize(y)[0]
+    both = pd.factorize(codes * (outcomes.max() + 1) + outcomes)[0]
+    n_copies = int(n_rows - both.max() - 1)
     is_fine = finest >= max(FINE_SHARE * n_distinct, LEAST_GROUPS)
     # Rows that only happen to agree in X would differ in y about as often as any two rows do.
-    agreeing = n_copies / (n_rows - n_distinct)
-    if is_fine and n_copies >= LEAST_SHARE_OF_COPIES * n_rows and agreeing > 0.9:
+    differing, usual = (
+        1 - _pairs(both) / _pairs(codes),
+        1 - _pairs(outcomes) / n_rows / (n_rows - 1),
+    )
+    if is_fine and n_copies >= LEAST_SHARE_OF_COPIES * n_rows and differing < usual / 10:
         return HiddenGroups(codes, f"{counted(n_copies, 'row')} are copies of others")
     return None
+
+
+def _pairs(codes: Array) -> float:
+    """Of rows with one code, in either order."""
+    counts = np.bincount(codes).astype(np.float64)
+    return float(counts @ (counts - 1))

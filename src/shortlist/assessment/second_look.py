@@ -29,7 +29,7 @@ def with_second_look(
     terms = study.terms(list(dict.fromkeys([*selected, *(n for n in p_values if p_values[n] < 1)])))
     design = study.design
     numbers = [n for n in terms if p_values[n] < 1 and design.encoding.category(terms[n]) is None]
-    sets = {name: sets_of_one_value(design, terms[name]) for name in numbers}
+    sets = {name: sets_of_one_value(study.on_own_columns, terms[name]) for name in numbers}
     if study.time is None and not (any(sets.values()) or (study.target_drifts and numbers)):
         return {}, {}
     if not (picks := study.picks(tuple(terms.values()))):

@@ -73,7 +73,7 @@ class Start:
         study = replace(study, forced=forced_features(fitted)).knowing(fitted)
         terms = tuple(study.terms(study.chosen(fitted)).values())
 
-        if by_row.groups is None and (hidden := hidden_groups(study.design)):
+        if by_row.groups is None and (hidden := hidden_groups(study.on_own_columns)):
             study = replace(study, groups=hidden.codes)
             noticed["groups"] = f"{hidden.reason}, so such rows were taken as groups"
         folds = None if isinstance(cv, Integral) else study.folds(cv, given)

@@ -1,5 +1,6 @@
 """A selector bound to its data, repeated on folds and on half-samples."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -13,6 +14,7 @@ from shortlist.assessment.honest import Picks
 from shortlist.assessment.scoring import LearnerScorer, ModelScorer
 from shortlist.data.checks import muted
 from shortlist.data.design import Design, Options, build_design
+from shortlist.data.outcomes import SURVIVAL
 from shortlist.data.roles import is_identifier
 from shortlist.data.rows import Sample
 from shortlist.data.shapes import with_named_shapes
@@ -72,6 +74,7 @@ class Study:
             selector, estimator = selector[:-1], selector[-1] if estimator is None else estimator
         estimator = predictor_of(selector) if estimator is None else estimator
         sample = sample.compact().converted()
+        _check_formula_is_not_hidden(selector)
         with muted():
             template = with_auto_resolved(selector, sample)
             design = _design(template, sample, estimator)
@@ -103,7 +106,11 @@ class Study:
         if (
             estimator is None
             and likelihood
-            and (likelihood is last or not family.is_default_for(design.target))
+            and (
+                likelihood is last
+                or likelihood.offers_shapes
+                or not family.is_default_for(design.target)
+            )
         ):
             name = f"its own {family.noun} model"
             scorer = ModelScorer(
@@ -128,6 +135,11 @@ class Study:
         return self.design.target.classes is not None
 
     @property
+    def on_own_columns(self) -> Design:
+        """The design over the table that its terms' sources refer to, which is no formula's."""
+        return replace(self.design, source=replace(self.design.sample, table=self.sample.table))
+
+    @property
     def groupings(self) -> list[Array]:
         """The ways in which rows belong together."""
         return [codes for codes in (self.groups, self.blocks) if codes is not None]
@@ -149,16 +161,17 @@ class Study:
             folds = [
                 (rows[train], rows[test])
                 for train, test in forward_folds(int(cv), self.time)
-                if not any(has_one_value(self.sample.view(part)) for part in (train, test))
+                if not any(has_one_value(self._for_splitting.view(part)) for part in (train, test))
             ]
             if not folds:
                 raise ValueError(
                     "The target hardly changes over time, so no fold can be scored. Check time=."
                 )
             return folds
-        if isinstance(cv, Integral) and given.groups is None and self.groups is not None:
+        is_noticed = given.groups is None and self.groups is not None
+        if isinstance(cv, Integral) and (is_noticed or self.design.target.kind == SURVIVAL):
             folds = make_folds(
-                cv, replace(self.sample, groups=self.groups), self.is_classes, self.seed
+                cv, replace(self._for_splitting, groups=self.groups), self.is_classes, self.seed
             )
             return [(rows[train], rows[test]) for train, test in folds]
         return make_folds(cv, given, self.is_classes, self.seed)
@@ -172,7 +185,11 @@ class Study:
         """With both groups and blocks, the two sides share neither, so each is about a quarter."""
         (train, test), *others = (
             half_sample(
-                replace(self.sample, groups=codes), self.is_classes, self.seed, number, *[1] * i
+                replace(self._for_splitting, groups=codes),
+                self.is_classes,
+                self.seed,
+                number,
+                *[1] * i,
             )
             for i, codes in enumerate(self.groupings or [None])
         )
@@ -220,6 +237,13 @@ class Study:
         p_values = self.knowing(fitted)._tests(chosen, split.test) if with_tests else None
         return Refit(chosen, _is_proven(fitted), p_values=p_values)
 
+    @property
+    def _for_splitting(self) -> Sample:
+        """With the events, which only a formula may have named."""
+        return (
+            replace(self.sample, y=self.design.sample.y) if self.design.target.kind else self.sample
+        )
+
     def _tests(self, chosen: list[str], rows: Array) -> Array:
         terms, p_values = self.terms(chosen), np.ones(len(chosen))
         count = max(len(set(chosen) - set(self.forced)), 1)
@@ -236,6 +260,17 @@ def forced_features(fitted: Any) -> list[str]:
     steps = [step for step in steps_of(fitted) if hasattr(step, "get_support")]
     own = [step.forced_features() if isinstance(step, Selector) else [] for step in steps]
     return [name for name in own[-1] if all(name in each for each in own)]
+
+
+def _check_formula_is_not_hidden(selector: Any) -> None:
+    last = steps_of(selector)[-1]
+    inner = last.likelihood_selector() if isinstance(last, Selector) else None
+    found = inner and re.search(r"\b(Surv|cbind|strata|offset)\s*\(", inner.formula or "")
+    if found and inner is not _bare(selector):
+        raise ValueError(
+            f"Inside an ensemble or a pipeline, a formula's {found[1]}() cannot be assessed. Take "
+            "it out, and give event=, strata=, trials= or offset= instead."
+        )
 
 
 def _bare(selector: Any) -> Any:

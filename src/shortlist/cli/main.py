@@ -39,6 +39,12 @@ def _separator(context: click.Context, parameter: click.Parameter, value: str | 
     return value
 
 
+def _only_one(context: click.Context, parameter: click.Parameter, values: tuple[str]) -> str | None:
+    if len(values) > 1:
+        raise click.BadParameter("name one column, or write strata(a, b) in --formula.")
+    return next(iter(values), None)
+
+
 FILE = click.Path(path_type=Path, allow_dash=True)
 COUNT = click.IntRange(min=1)
 _names: dict[str, Any] = {"metavar": "NAMES", "multiple": True}
@@ -60,7 +66,13 @@ _columns = _all(
     option("--order", **_names, help="The target's classes from low to high, for ordinal."),
     option("--event", metavar="NAME", help="For survival: the column that is 1 at an event."),
     option("--entry", metavar="NAME", help="For survival: when each row came under risk."),
-    option("--strata", metavar="NAME", help="For survival: rows with their own baseline hazard."),
+    option(
+        "--strata",
+        metavar="NAME",
+        multiple=True,
+        callback=_only_one,
+        help="For survival: rows with their own baseline hazard.",
+    ),
     option("--trials", metavar="NAME", help="The trials, of which the target is a proportion."),
     option(
         "--positive-class", metavar="LABEL", help="Which class, or value of --event, is the event."

@@ -261,11 +261,12 @@ def refuse_gaps(source: RowSource, columns: Array, target_name: str) -> NoReturn
             "them to NaN and choose a rule with missing=."
         )
     if missing.any():
-        if missing[-1] and isinstance(y := source.head.y, Outcomes):
-            names, missing = np.append(names, y.other_name), np.append(missing, 1)
+        y = source.head.y
+        parts = y.names_with_gaps if isinstance(y, Outcomes) else []
+        gappy = [*names[:-1][missing[:-1] > 0], *(parts or [target_name]) * bool(missing[-1])]
         raise ValueError(
-            f"There are missing values (NaN) in {listed(names[missing > 0])}. Use missing='drop' "
-            "to leave out those rows, or missing='indicator' to keep them."
+            f"There are missing values (NaN) in {listed(gappy)}. Use missing='drop' to leave out "
+            "those rows" + ", or missing='indicator' to keep them" * bool(missing[:-1].any()) + "."
         )
     raise ValueError("Some values are too large to square. Divide their columns by a constant.")
 

@@ -27,7 +27,7 @@ class Outcomes(ArrayTable):
     ) -> None:  # fmt: skip
         super().__init__(np.where(np.isnan(parts).any(axis=1), np.nan, values)[:, None], labels[:1])
         self.kind, self.other_name, self.strata = kind, labels[1], strata
-        self._parts, self._records = parts, records
+        self._parts, self._records, self._part_names = parts, records, labels
 
     @property
     def parts(self) -> Array:
@@ -38,10 +38,16 @@ class Outcomes(ArrayTable):
         """As a structured array, which is the user's own if they gave one."""
         return self._records[self.rows]
 
+    @property
+    def names_with_gaps(self) -> list[str]:
+        gaps = [bool(np.isnan(part).any()) for part in self.parts.T]
+        # Successes are unknown wherever the trials are.
+        gaps[0] &= self.kind == SURVIVAL or not gaps[1]
+        return [name for name, has_gaps in zip(self._part_names, gaps, strict=True) if has_gaps]
+
     def whole(self) -> Self:
         """The same rows, with positions that start from 0 again."""
-        names = [self.names[0], self.other_name]
-        values = self.native[self.rows, 0]
+        values, names = self.native[self.rows, 0], self._part_names
         return type(self)(self.kind, values, self.parts, self.records, names, self.strata)
 
     def given_roles(self) -> dict[str, Table]:
@@ -144,7 +150,8 @@ def _survival(
         fields["time"] = np.where(np.isnan(parts).any(axis=1), np.nan, stops)
         fields |= {} if strata is None else {"strata": strata.series(0).to_numpy(object)}
         records = _as_records(fields)
-    return Outcomes(SURVIVAL, stops, parts, records, [time.names[0], event.names[0]], labels)
+    names = [part.names[0] if part else "" for part in (time, event, entry, strata)]
+    return Outcomes(SURVIVAL, stops, parts, records, names, labels)
 
 
 def _events(event: Table) -> Array:

@@ -117,6 +117,8 @@ class Cox(Family):
 
         if weights is not None:
             raise ValueError("statsmodels' PHReg takes no sample_weight. Leave it out.")
+        if X.shape[1] == 1:
+            raise ValueError("No term was chosen, and statsmodels' PHReg needs one. Use include=.")
         time, event, entry, strata = y.T
         # PHReg counts a row as at risk at its entry, and refuses an entry below 0.
         entry = np.maximum(np.nextafter(entry, np.inf), 0)

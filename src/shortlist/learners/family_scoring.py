@@ -68,6 +68,9 @@ def _score(
                 else ranks(estimator.predict(X))
             ),
         )
+    elif family.kind and not is_structured(y):
+        fields = "event and time" if family.kind == SURVIVAL else "successes and trials"
+        raise ValueError(f"To be scored, y must be a structured array with the fields {fields}.")
     else:
         y = from_records(y).parts if is_structured(y) else np.asarray(y, dtype=np.float64)
         predicted = np.asarray(estimator.predict(X), dtype=np.float64)

@@ -9,10 +9,10 @@ from itertools import combinations
 
 import numpy as np
 
-from shortlist._types import Subset
+from shortlist._types import ColumnSpec, Subset
 from shortlist.data.design import Design
 from shortlist.data.shapes import Shape, as_shaped, curve_of, with_shapes
-from shortlist.data.terms import Space
+from shortlist.data.terms import Space, as_list
 from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
 from shortlist.search.rules import Rule
@@ -27,18 +27,22 @@ ROWS_A_COEFFICIENT = 10
 class Offers:
     curves: list[Shape]
     has_pairs: bool
+    excluded: frozenset[frozenset[str]] = frozenset()
+    """The factors of each term that the user has ruled out."""
 
     @classmethod
-    def of(cls, design: Design, curves: bool, pairs: bool) -> "Offers":
+    def of(cls, design: Design, curves: bool, pairs: bool, exclude: ColumnSpec) -> "Offers":
         found = (curve_of(design, term) for term in range(len(design.terms) * curves))
-        return cls([shape for shape in found if shape], pairs)
+        return cls(
+            [shape for shape in found if shape], pairs, frozenset(map(_factors, as_list(exclude)))
+        )
 
     def beside(
         self, design: Design, model: Likelihood, subset: Subset, room: int
     ) -> Iterator[Shape]:
         """Those that are not yet terms. A curve whose line is out comes with it."""
         terms, encoding = design.terms, as_shaped(design)
-        taken, offers = set(terms.names), list[Shape]()
+        taken, offers = {*map(_factors, terms.names), *self.excluded}, list[Shape]()
         for curve in self.curves:
             if curve.parents[0] in subset:
                 offers.append(curve)
@@ -51,7 +55,7 @@ class Offers:
             is_apart = len(np.unique(columns)) == len(columns)
             if is_apart and width <= max(events / ROWS_A_COEFFICIENT, 1):
                 offers.append(Shape(pair))
-        return (shape for shape in offers if shape.name(terms.names) not in taken)
+        return (shape for shape in offers if _factors(shape.name(terms.names)) not in taken)
 
 
 def with_offers(
@@ -85,6 +89,10 @@ def _best_offer(
             walk.take("add", found[1], found[0] if rule.thresholds else None)
             best, lowest = (batch[found[1] - len(subset)], walk.moves[0]), found[0]
     return best
+
+
+def _factors(name: object) -> frozenset[str]:
+    return frozenset(map(str.strip, str(name).split(":")))
 
 
 def _batches(shapes: Iterator[Shape], model: Likelihood) -> Iterator[list[Shape]]:

@@ -182,7 +182,7 @@ class BestSubsetSelector(ModelSelector):
             if self.criterion_ == "cp":
                 criterion = replace(criterion, full_variance=_full_variance(model))
             seeds = []
-            if self._has_offers:
+            if self.offers_shapes:
                 rule = Rule(
                     criterion, "both", self._limit(self.max_features, design.terms), on_status
                 )
@@ -255,7 +255,7 @@ class BestSubsetSelector(ModelSelector):
     def _proof(self) -> str:
         if self.optimal_:
             among = " of the candidates and the curves and pairs that stepwise took"
-            return f"The result is proven to be the best{among * self._has_offers}."
+            return f"The result is proven to be the best{among * self.offers_shapes}."
         if not self._timed_out:
             return "The result is not proven, since some fits did not converge."
         return (

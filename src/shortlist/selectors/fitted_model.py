@@ -188,10 +188,11 @@ class FittedModel:
         if table.labels is None and table.n_columns == len(names):
             return as_table(pd.DataFrame(table.take(), columns=names))
         position = {name: i for i, name in enumerate(table.names)}
-        if self.derivation and position.keys() >= {*self.derivation.reads}:
-            return table
-        if absent := [name for name in names if name not in position]:
+        needed = self.derivation.reads if self.derivation else names
+        if absent := [name for name in needed if name not in position]:
             raise ValueError(f"X lacks {listed(absent)}. Give rows with all the training columns.")
+        if self.derivation:
+            return table
         return as_table(table.take(np.array([position[name] for name in names])))
 
     def encode(self, X: Any) -> Array:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from shortlist._types import Array
 from shortlist.data.design import refuse_gaps
+from shortlist.data.outcomes import TRIALS
 from shortlist.data.rows import Sample
 from shortlist.data.weights import at_effective_size, repeated
 from shortlist.selectors.fitted_model import FittedModel
@@ -30,6 +31,8 @@ def in_statsmodels(
         aligned = replace(sample, table=model.aligned(sample.table))
         chosen = np.isin(aligned.table.names, no_gaps_in)
         refuse_gaps(aligned, np.flatnonzero(chosen), model.target.name)
+    if model.target.kind == TRIALS:
+        complete &= block.response[:, 1] > 0
     names = ["Intercept", *np.array(model.column_names, dtype=object)[model.is_estimated]]
     exog = pd.DataFrame(np.column_stack([np.ones(len(encoded)), encoded]), columns=names)
     endog = pd.Series(block.y, name=model.target.name) if block.parts is None else block.parts

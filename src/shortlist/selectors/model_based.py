@@ -55,6 +55,7 @@ class ModelSelector(Selector):
     power: float | None
     curves: bool
     interactions: bool
+    exclude: Any
     criterion: str
     missing: str
     formula: str | None
@@ -62,7 +63,7 @@ class ModelSelector(Selector):
 
     @property
     def abilities(self) -> Abilities:
-        is_lazy = self.formula is None and self.family != "cox" and not self._has_offers
+        is_lazy = self.formula is None and self.family != "cox" and not self.offers_shapes
         return Abilities(lazy=is_lazy, gaps=self._takes_gaps, families=True, path=self._path)
 
     def plots(self) -> list[Plot]:
@@ -98,8 +99,10 @@ class ModelSelector(Selector):
         sources, model = design.terms.sources, self._model_for(design)
         is_inside = sources.sums(np.isin(sources.values, columns)) == sources.widths
         terms = tuple(np.flatnonzero(is_inside).tolist())
-        if self._has_offers:
-            offers = Offers.of(design, self.curves, self.interactions and len(terms) <= MOST_PAIRED)
+        if self.offers_shapes:
+            offers = Offers.of(
+                design, self.curves, self.interactions and len(terms) <= MOST_PAIRED, self.exclude
+            )
             offers = replace(offers, curves=[c for c in offers.curves if is_inside[c.parents]])
             space = replace(design.terms.space, barred=tuple(np.flatnonzero(~is_inside).tolist()))
             design = replace(design, terms=replace(design.terms, space=space))
@@ -136,7 +139,7 @@ class ModelSelector(Selector):
         raise NotImplementedError
 
     @property
-    def _has_offers(self) -> bool:
+    def offers_shapes(self) -> bool:
         return bool(self.curves or self.interactions)
 
     def _model_for(self, design: Design) -> Likelihood:
@@ -155,7 +158,7 @@ class ModelSelector(Selector):
                 f"criterion={self.criterion!r} needs a likelihood, which the {family.title} family "
                 "has in no closed form. Use criterion='pvalue'."
             )
-        if self._has_offers and not design.in_memory:
+        if self.offers_shapes and not design.in_memory:
             raise needs_memory_error("A search with curves= or interactions=")
         model = build_model(design, family)
         self.criterion_ = self._resolve_criterion(family, design.width, self._size(model))
@@ -163,12 +166,15 @@ class ModelSelector(Selector):
 
     def _offers(self, design: Design) -> tuple[Offers, Space]:
         """With the space that EBIC counts, which has every curve."""
-        offers, space = Offers.of(design, self.curves, self.interactions), design.terms.space
+        offers, space = (
+            Offers.of(design, self.curves, self.interactions, self.exclude),
+            design.terms.space,
+        )
         return offers, replace(space, size=space.size + len(offers.curves))
 
     def _limit(self, wanted: int | None, terms: Terms) -> int:
         """The most terms to keep. Curves and pairs count, so there may be more than candidates."""
-        if wanted is None or (self._has_offers and wanted > len(terms)):
+        if wanted is None or (self.offers_shapes and wanted > len(terms)):
             return wanted or sys.maxsize
         return capped(wanted, terms, "max_features")
 
@@ -181,7 +187,7 @@ class ModelSelector(Selector):
         return Criterion(name, model, space, model.dispersion if name == "deviance" else 1.0)
 
     def _store_model(self, table: Table, design: Design, model: Likelihood, chosen: Subset) -> None:
-        shapes = as_shaped(design).restricted(chosen).shapes if self._has_offers else []
+        shapes = as_shaped(design).restricted(chosen).shapes if self.offers_shapes else []
         self._shapes = [tuple(design.terms.named(shape.parents)) for shape in shapes]
         if _wants_no_model.get():
             return

@@ -1,7 +1,7 @@
 """How a formula's table, target, strata and offset come from the user's columns."""
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class FormulaDerivation:
     specials: dict[str, list[Factor]]
     """The arguments of each of `SPECIALS`."""
     was_given_offset: bool
+    learnt: dict[str, bool] = field(default_factory=dict)
 
     @property
     def target_reads(self) -> list[str]:
@@ -55,7 +56,8 @@ class FormulaDerivation:
         elif self.joined_by:
             *entry, time, event = parts
             y = with_roles(
-                time, {"event": _as_r_reads(event), **dict(zip(["entry"], entry, strict=False))}
+                time,
+                {"event": self._as_r_reads(event), **dict(zip(["entry"], entry, strict=False))},
             )
         elif parts and not self.response[0].column:
             y = parts[0]
@@ -80,6 +82,13 @@ class FormulaDerivation:
         ]
         return np.sum(each, axis=0) if each else None
 
+    def _as_r_reads(self, event: Table) -> Table:
+        """Where the training values are 1 and 2, the event is 2."""
+        values = event.series(0)
+        if self.learnt.setdefault("is_from_1", {*values.dropna()} in ({1, 2}, {2})):
+            return as_column(values.astype(float) - 1, "event")
+        return event
+
 
 def response_parts(response: Factor | None) -> tuple[list[Factor], str | None]:
     """The factors of a left side, and the function that joins them."""
@@ -102,12 +111,6 @@ def _one_column(factor: Factor, columns: ColumnsByName, learns: bool = False) ->
     if len(values) > 1:
         raise ValueError(f"{factor.text} in the formula has {len(values)} columns. Give one.")
     return as_table(pd.DataFrame(values))
-
-
-def _as_r_reads(event: Table) -> Table:
-    """Where the values are 1 and 2, the event is 2."""
-    values = event.series(0)
-    return as_column(values.astype(float) - 1, "event") if {*values.dropna()} == {1, 2} else event
 
 
 def _reads(factors: list[Factor]) -> list[str]:

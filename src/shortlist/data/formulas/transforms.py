@@ -72,6 +72,10 @@ def _r_natural_spline(
         if knots is None:
             shares = np.linspace(0, 1, (df or 1) + 1)[1:-1]
             knots = np.quantile(known[(known >= low) & (known <= high)], shares)
+            # As in R, one that ties have put at an end moves an eighth of the way to the next.
+            inner = knots[(knots > low) & (knots < high)]
+            first, last = inner.min(initial=high), inner.max(initial=low)
+            knots = np.clip(knots, low + (first - low) / 8, high - (high - last) / 8)
         every = np.array([low, *np.sort(np.ravel(knots)), high], dtype=float)
         if not (every[0] < every[1] and every[-2] < every[-1]):
             raise ValueError("a knot is at or past an end of its range. Lower df, or give knots.")
