@@ -36,6 +36,7 @@ class Family:
     name: ClassVar[str]
     title: ClassVar[str]
     """As it starts a sentence: "Poisson" model."""
+    is_named_for_someone: ClassVar[bool] = False
     task: ClassVar[str] = "regression"
     kind: ClassVar[str | None] = None
     """That of the `Outcomes` that it takes, if it takes any."""
@@ -60,6 +61,7 @@ class Family:
     is_coupled: ClassVar[bool] = False
     """Whether only `expand` knows the whole curvature, and `derivatives` does not."""
 
+    default_scoring: str = "r2"
     n_intercepts: int = 1
     """Parameters of the model with no columns, as AIC counts them."""
     n_equations: int = 1
@@ -90,11 +92,7 @@ class Family:
     @property
     def noun(self) -> str:
         """`title` inside a sentence."""
-        return self.title
-
-    @property
-    def default_scoring(self) -> str:
-        return "r2"
+        return self.title if self.is_named_for_someone else self.title[0].lower() + self.title[1:]
 
     @property
     def n_leading(self) -> int:

@@ -26,6 +26,8 @@ class Cox(Family):
 
     name, title, ratio_name = "cox", "Cox", "hazard ratio"
     task = kind = SURVIVAL
+    default_scoring = "concordance"
+    is_named_for_someone = True
     takes_offset = has_bounds = is_coupled = True
     is_row_separable = False
     n_intercepts = 0
@@ -34,10 +36,6 @@ class Cox(Family):
     @classmethod
     def is_default_for(cls, target: Target) -> bool:
         return target.kind == SURVIVAL
-
-    @property
-    def default_scoring(self) -> str:
-        return "concordance"
 
     def started(self, totals: Totals) -> Self:
         if not self.n_events(totals):

@@ -20,10 +20,6 @@ class Gaussian(Family):
     def is_default_for(cls, target: Target) -> bool:
         return target.classes is None and target.kind is None
 
-    @property
-    def noun(self) -> str:
-        return self.title.lower()
-
     def mean(self, eta: Array) -> Array:
         return eta
 

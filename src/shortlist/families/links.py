@@ -13,15 +13,8 @@ OVERDISPERSED = np.log(0.01)
 class LogLink(Family):
     """The mean is exp(eta)."""
 
+    default_scoring = "deviance_explained"
     takes_offset = has_log_link = True
-
-    @property
-    def noun(self) -> str:
-        return self.title.lower()
-
-    @property
-    def default_scoring(self) -> str:
-        return "deviance_explained"
 
     def check_range(self, lowest: float, highest: float) -> None:
         if lowest < 0:

@@ -22,19 +22,12 @@ class Multinomial(Family):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self.n_intercepts = self.n_equations = target.n_classes - 1
+        self.default_scoring = "roc_auc" if self.n_equations == 1 else "balanced_accuracy"
         self.labels = [level_label(level) for level in target.classes or ()]
 
     @classmethod
     def is_default_for(cls, target: Target) -> bool:
         return target.n_classes > 2 and target.order != "declared"
-
-    @property
-    def default_scoring(self) -> str:
-        return "roc_auc" if self.n_equations == 1 else "balanced_accuracy"
-
-    @property
-    def noun(self) -> str:
-        return self.title.lower()
 
     def mean(self, eta: Array) -> Array:
         return class_chances(eta[None])[0, 1:]

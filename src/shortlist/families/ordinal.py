@@ -21,6 +21,7 @@ class Ordinal(Family):
     """
 
     name, title, task, ratio_name = "ordinal", "Ordinal", "classification", "odds ratio"
+    default_scoring = "concordance"
     takes_offset = has_bounds = is_coupled = True
 
     def __init__(self, target: Target) -> None:
@@ -38,14 +39,6 @@ class Ordinal(Family):
     @classmethod
     def is_default_for(cls, target: Target) -> bool:
         return target.n_classes > 2 and target.order == "declared"
-
-    @property
-    def noun(self) -> str:
-        return self.title.lower()
-
-    @property
-    def default_scoring(self) -> str:
-        return "concordance"
 
     def started(self, totals: Totals) -> Self:
         """A class that these rows lack has no cut."""

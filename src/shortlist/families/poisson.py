@@ -16,15 +16,9 @@ class Poisson(LogLink):
 
     name, title = "poisson", "Poisson"
     ratio_name, fused_loss = "rate ratio", "poisson"
+    default_scoring = "r2"
+    is_named_for_someone = True
     has_dispersion = has_bounds = True
-
-    @property
-    def noun(self) -> str:
-        return self.title
-
-    @property
-    def default_scoring(self) -> str:
-        return "r2"
 
     def variance(self, mean: Array) -> Array:
         return mean

@@ -15,16 +15,9 @@ class Proportions(Family, is_listed=False):
     """Each trial succeeds with the chance expit(eta). The parts of y are successes and trials."""
 
     name, title, kind, ratio_name = "binomial", "Logistic", TRIALS, "odds ratio"
+    default_scoring = "deviance_explained"
     takes_offset = has_dispersion = has_bounds = True
     can_overdisperse = True
-
-    @property
-    def noun(self) -> str:
-        return self.title.lower()
-
-    @property
-    def default_scoring(self) -> str:
-        return "deviance_explained"
 
     def started(self, totals: Totals) -> "Proportions":
         return self.but(can_overdisperse=totals.sums[2] > totals.weight * (1 + 1e-9))

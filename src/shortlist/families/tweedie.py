@@ -19,6 +19,7 @@ class Tweedie(LogLink):
     """
 
     name, title, ratio_name = "tweedie", "Tweedie", "mean ratio"
+    is_named_for_someone = True
     has_dispersion = has_t_tests = has_bounds = True
     has_likelihood = False
     power = 1.5
@@ -31,10 +32,6 @@ class Tweedie(LogLink):
                 "or 'gamma'."
             )
         return cls(target).but(power=cls.power if power is None else float(power))
-
-    @property
-    def noun(self) -> str:
-        return self.title
 
     def variance(self, mean: Array) -> Array:
         return mean**self.power
