@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from multiprocessing import TimeoutError, get_context
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from multiprocessing import get_context
 
 import abess
 import numpy as np
@@ -13,7 +14,6 @@ from .agreement import positions, same_columns
 from .report import Report
 from .timing import Skipped, timed, timed_in_r
 
-PATIENCE = 60
 # By family: R's package, its search, and its model with no columns.
 IN_R = {
     "cox": ("survival", "step", "coxph(Surv(abs(y), y > 0) ~ 1, d)"),
@@ -60,17 +60,19 @@ def abess_picks(X, y, size):
 def against_abess(report, n, p, k, effect, criterion):
     X, y = planted("cox", n, p, k, effect)
     own = ours("cox", criterion, X, y)
-    with get_context("spawn").Pool(1) as pool:
+    # In a process of its own, since it aborts where its rows-by-rows matrix does not fit.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         try:
-            theirs = pool.apply_async(abess_picks, (X, y, len(own.answer))).get(PATIENCE)
-        except TimeoutError:
-            theirs = Skipped(f"it had not finished twice after {PATIENCE} s")
+            theirs = pool.submit(abess_picks, X, y, len(own.answer)).result()
+        except BrokenProcessPool:
+            theirs = Skipped("it ran out of memory")
     report.race(f"cox, {n:,} x {p:,}, {k} true", own, {"abess": theirs}, same_columns, {"abess": 2})
 
 
 JOBS = {
     "cox": lambda report: against_r(report, "cox", 60, 100),
     "tall": lambda report: against_abess(report, 100_000, 100, 10, 0.25, "bic"),
+    "middling": lambda report: against_abess(report, 1500, 100, 10, 0.25, "bic"),
     "wide": lambda report: against_abess(report, 300, 10_000, 5, 0.8, "auto"),
     **{name: lambda report, name=name: against_r(report, name, 40, 30) for name in list(IN_R)[1:]},
 }

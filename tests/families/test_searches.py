@@ -69,6 +69,20 @@ def test_no_bound_is_above_the_deviance_that_it_bounds(family, monkeypatch):
     assert n_useful > 60
 
 
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "negative_binomial"])
+def test_bounds_from_a_terms_last_trial_hold_and_are_tight(family, rng):
+    X = rng.normal(size=(1500, 6)) + rng.normal(size=(1500, 1)) / 4
+    y, parts = draw(rng, family, X @ [0.5, -0.5, 0.45, -0.45, 0.4, -0.4])
+    options, gaps = Options(task=task_of_family(named(family))), []
+    model = build_model(build_design(as_sample(X, y, **parts), options), named(family))
+    for size in range(5):
+        model.move_to(tuple(range(size)))
+        bounded = model.trials("add", np.arange(size, 6))
+        gaps += [*(model.refined(bounded, np.arange(6 - size)).deviance - bounded.deviance)]
+    assert min(gaps) >= 0
+    assert np.median(gaps[6:]) < 0.01 * model.deviance
+
+
 @pytest.mark.filterwarnings("ignore:Separation")
 @pytest.mark.parametrize("family", [name for name in FAMILIES if name != "tweedie"])
 @pytest.mark.parametrize("seed", range(3))

@@ -24,12 +24,12 @@ class PartialLikelihood(Expansion):
 
     @classmethod
     def of(cls, sets: RiskSets, eta: Array, weights: Array, floor: float) -> Self:
-        (risks, events), left_risks = np.zeros((2, len(eta))), np.empty(len(sets.leavers))
-        moments = np.zeros((len(sets.firsts), kernels.N_FIGURES))
+        (risks, events), left_risks = np.empty((2, len(eta))), np.empty(len(sets.leavers))
+        moments = np.empty((len(sets.firsts), kernels.N_FIGURES))
         outputs = (risks, left_risks, events, moments)
         loss = kernels.measure(eta, weights, *sets.layout, sets.is_fresh, floor, *outputs)
         expected = _expected_events(sets, risks, left_risks, moments)
-        if floor:
+        if floor and expected.min() < floor:
             # A row that is all but certain to outlast the others has no pull.
             is_in_doubt = (expected >= weights * least_chances(weights, floor)) | (events > 0)
             expected, risks = expected * is_in_doubt, risks * is_in_doubt
@@ -90,7 +90,6 @@ class PartialLikelihood(Expansion):
 
 
 def _expected_events(sets: RiskSets, risks: Array, left_risks: Array, moments: Array) -> Array:
-    hazards, expected = moments.T[[kernels.HAZARD, kernels.OWN_HAZARD]], np.zeros((1, len(risks)))
-    hazards = np.ascontiguousarray(hazards)
-    kernels.spread(hazards[:1], hazards[1:], *sets.layout, risks, left_risks, moments, expected)
-    return expected[0]
+    expected = np.zeros(len(risks))
+    kernels.expect(*sets.layout, risks, left_risks, moments, expected)
+    return expected

@@ -26,8 +26,10 @@ DECAY, LOG_UNIT, HAZARD, OWN_HAZARD, OTHERS, MIXED, OWN, FIRST, LAST, N_FIGURES 
 
 @inner
 def _efron(others: float, own: float, count: int, weight: float, figures: Array) -> float:
-    """Fill in one moment's figures, and return the weighted sum of the denominators' logarithms."""
+    """Fill in a moment of tied events, and return the weighted logarithms of its denominators."""
     total, each = 0.0, weight / count
+    for k in range(HAZARD, FIRST):
+        figures[k] = 0.0
     for k in range(count):
         share = 1 - k / count
         inverse = 1 / (others + share * own)
@@ -46,33 +48,60 @@ def measure(
     eta: Array, w: Array, starts: Array, firsts: Array, leaving: Array, leavers: Array,
     is_fresh: Array, floor: float, risks: Array, left_risks: Array, events: Array, moments: Array,
 ) -> float:  # fmt: skip
-    """The loss. `events` gets each row's weight if its event is still in doubt."""
+    """The loss. `events` gets each row's weight if its event is still in doubt, and else 0."""
     loss, others, unit = 0.0, 0.0, 0.0
+    # Logarithms are slow, so denominators of equal weight are multiplied up first.
+    product, product_weight = 1.0, 1.0
     for g in range(len(firsts)):
-        top = -np.inf
-        for i in range(starts[g], starts[g + 1]):
-            top = max(top, eta[i])
-        decay = 1.0
+        start, first, stop, top, decay = starts[g], firsts[g], starts[g + 1], -np.inf, 1.0
+        for i in range(start, stop):
+            top = eta[i] if eta[i] > top else top
         if is_fresh[g] or top > unit + NEW_UNIT_FROM:
             decay, unit = 0.0 if is_fresh[g] else math.exp(unit - top), top
         others, own, weight = others * decay, 0.0, 0.0
-        for i in range(starts[g], starts[g + 1]):
-            risks[i] = w[i] * math.exp(eta[i] - unit)
-            if i < firsts[g]:
-                others += risks[i]
-            else:
-                own, weight, events[i] = own + risks[i], weight + w[i], w[i]
-                loss -= w[i] * (eta[i] - unit)
+        for i in range(start, stop):
+            risk, event = w[i] * math.exp(eta[i] - unit), w[i] if i >= first else 0.0
+            risks[i], events[i], loss = risk, event, loss - event * (eta[i] - unit)
+            others, own = (others, own + risk) if i >= first else (others + risk, own)
+            weight += event
         for k in range(leaving[g], leaving[g + 1]):
             left_risks[k] = w[leavers[k]] * math.exp(eta[leavers[k]] - unit)
             others -= left_risks[k]
-        others, count = max(others, 0.0), starts[g + 1] - firsts[g]
-        loss += _efron(others, own, count, weight, moments[g])
-        if count == 1 and others < own * min(floor / weight, UNLIKELY):
-            events[firsts[g]], moments[g, HAZARD:FIRST] = 0.0, 0.0
+        others = max(others, 0.0)
+        if stop - first > 1:
+            loss += _efron(others, own, stop - first, weight, moments[g])
+        else:
+            if weight != product_weight or not 1e-100 < product < 1e100:
+                loss, product, product_weight = (
+                    loss + product_weight * math.log(product),
+                    1.0,
+                    weight,
+                )
+            product, inverse = product * (others + own), 1 / (others + own)
+            if others < own * UNLIKELY and others * weight < own * floor:
+                events[first] = weight = 0.0
+            moments[g, HAZARD] = moments[g, OWN_HAZARD] = hazard = weight * inverse
+            moments[g, OTHERS] = moments[g, MIXED] = moments[g, OWN] = hazard * inverse
+            moments[g, FIRST] = moments[g, LAST] = inverse
         moments[g, DECAY], moments[g, LOG_UNIT] = decay, unit
         others += own
-    return loss
+    return loss + product_weight * math.log(product)
+
+
+@kernel
+def expect(
+    starts: Array, firsts: Array, leaving: Array, leavers: Array, risks: Array, left_risks: Array,
+    moments: Array, expected: Array,
+) -> None:  # fmt: skip
+    """Add each row's expected events: `spread` of the hazards, quicker as it is of one variable."""
+    carried = 0.0
+    for g in range(len(firsts) - 1, -1, -1):
+        at_own, carried = carried + moments[g, OWN_HAZARD], carried + moments[g, HAZARD]
+        for i in range(starts[g], starts[g + 1]):
+            expected[i] += risks[i] * (at_own if i >= firsts[g] else carried)
+        for k in range(leaving[g], leaving[g + 1]):
+            expected[leavers[k]] -= left_risks[k] * carried
+        carried *= moments[g, DECAY]
 
 
 @kernel
@@ -83,37 +112,47 @@ def sweep(
     """For some rows of V, each a variable.
 
     results[0] gets the weighted squares of its means over the risk sets, and results[1] the most
-    by which it lies under such a mean. Unless `sums` is empty, it gets each moment's sums with the
-    risks of the others and of the events.
+    by which it lies under such a mean. Unless `sums` is empty, that gets instead each moment's sums
+    with the risks of the others and of the events.
     """
     others, own, least = np.zeros(TILE), np.zeros(TILE), np.zeros(TILE)
     squares, falls = np.zeros(TILE), np.zeros(TILE)
+    wants_sums = len(sums) > 0
     for top in range(first, last, TILE):
         width, tile = min(TILE, last - top), V[top : top + TILE]
         squares[:], falls[:] = 0.0, 0.0
         for g in range(len(firsts)):
-            decay, tied = moments[g, DECAY], 1 / (starts[g + 1] - firsts[g])
+            decay, start, event, stop = moments[g, DECAY], starts[g], firsts[g], starts[g + 1]
+            if decay == 0:
+                least[:] = np.inf
+            # Most moments bring one row, their event, so the last has a loop of its own.
+            risk = risks[stop - 1]
             for j in range(width):
-                others[j], own[j] = (others[j] + own[j]) * decay, 0.0
-                least[j] = least[j] if decay > 0 else np.inf
-            for i in range(starts[g], starts[g + 1]):
-                into, risk = others if i < firsts[g] else own, risks[i]
+                value = tile[j, stop - 1]
+                others[j], own[j] = (others[j] + own[j]) * decay, risk * value
+                least[j] = value if value < least[j] else least[j]
+            for i in range(start, stop - 1):
+                to_own = risks[i] if i >= event else 0.0
+                to_others = risks[i] - to_own
                 for j in range(width):
-                    into[j] += risk * tile[j, i]
-                    least[j] = tile[j, i] if tile[j, i] < least[j] else least[j]
+                    value = tile[j, i]
+                    others[j], own[j] = others[j] + to_others * value, own[j] + to_own * value
+                    least[j] = value if value < least[j] else least[j]
             for k in range(leaving[g], leaving[g + 1]):
                 for j in range(width):
                     others[j] -= left_risks[k] * tile[j, leavers[k]]
+            if wants_sums:
+                for j in range(width):
+                    sums[0, top + j, g], sums[1, top + j, g] = others[j], own[j]
+                continue
             a, b, c = moments[g, OTHERS], 2 * moments[g, MIXED], moments[g, OWN]
-            with_all, with_one = moments[g, FIRST], moments[g, LAST]
+            with_all, with_one, tied = moments[g, FIRST], moments[g, LAST], 1 / (stop - event)
             for j in range(width):
                 rest, its = others[j], own[j]
                 squares[j] += rest * (a * rest + b * its) + c * its * its
                 one, other = (rest + its) * with_all, (rest + its * tied) * with_one
                 fall = (one if one > other else other) - least[j]
                 falls[j] = fall if fall > falls[j] else falls[j]
-            for j in range(width if len(sums) else 0):
-                sums[0, top + j, g], sums[1, top + j, g] = others[j], own[j]
         for j in range(width):
             results[0, top + j], results[1, top + j] = squares[j], falls[j]
 

@@ -10,7 +10,7 @@ from shortlist.data.design import Design
 from shortlist.data.terms import Ragged
 from shortlist.families import Family
 from shortlist.measures.log_p_values import log_chi2_tail, log_f_tail
-from shortlist.models.glm_bounds import Bounds, bounds
+from shortlist.models.glm_bounds import Bounds, bounds, loss_bound
 from shortlist.models.least_squares import LeastSquares
 from shortlist.models.protocols import Action, Estimates, Trials, after
 from shortlist.solvers.conditioning import Fit, fit_carefully, floor_at, runs_off, shape_at
@@ -22,6 +22,8 @@ from shortlist.solvers.standardised import Standardised
 MAX_PARAMETERS = 5000
 # Below this many rows times candidates, exact fits cost less than bounds.
 CELLS_FOR_BOUNDS = 5000
+# A term that lowers the deviance by this much starts its next trial from its last.
+WORTH_REMEMBERING = 20
 
 
 class Glm:
@@ -54,6 +56,7 @@ class Glm:
         self._curvature: Curvature | None = None
         self._bounds: Bounds | None = None
         self._current_dispersion: tuple[float, float] | None = None
+        self._shifts: dict[int, tuple[Array, Array]] = {}
         self._tried: dict[Subset, Fit] = {}
 
     @property
@@ -90,6 +93,13 @@ class Glm:
             change = -self._bounds.most_gain if action == "add" else self._bounds.least_loss
             bounded = deviance + change[self.layout.starts[terms[single]] + self._own.n_leading]
             lowest[single] = np.maximum(bounded, self.floor)
+        if (
+            action == "add"
+            and self.family.has_bounds
+            and isinstance(self.problem.rows, StandardRows)
+        ):
+            for i in np.flatnonzero(np.isin(terms, list(self._shifts))).tolist():
+                lowest[i] = max(lowest[i], self._bound_near_last_trial(terms.item(i)))
         unchanged = df == self.df
         return Trials(action, terms, np.where(unchanged, deviance, lowest), df, ~unchanged)
 
@@ -172,7 +182,7 @@ class Glm:
                 f"A {self.family.name} model would have more than the limit of {MAX_PARAMETERS:,} "
                 "coefficients. Pool rare levels or classes, or exclude the columns with many."
             )
-        start = self._own.warm_start(self._beta)[columns.values]
+        start = self._starts(subsets, columns)
         solutions = self.problem.solve(columns, start, self._curvature)
         betas, starts = solutions.betas[0], columns.starts.tolist()
         outcomes = solutions.losses[:, 0].tolist(), solutions.converged[:, 0].tolist()
@@ -184,6 +194,37 @@ class Glm:
             if is_loose or not is_converged:
                 fit = self._fit_afresh(subset, None if is_loose else fit)
             self._tried[subset] = fit
+            if not self.family.fused_loss and subset[:-1] == self.subset != subset:
+                self._note_shift(subset[-1], columns[i], fit)
+
+    def _starts(self, subsets: list[Subset], columns: Ragged) -> Array:
+        """The current fit, moved as each new term moved an earlier one."""
+        if not self._shifts:
+            return self._own.warm_start(self._beta)[columns.values]
+        starts = []
+        for i, subset in enumerate(subsets):
+            beta = self._beta
+            if subset[:-1] == self.subset != subset and subset[-1] in self._shifts:
+                (moved_ones, shift), beta = self._shifts[subset[-1]], beta.copy()
+                beta[moved_ones] += shift
+            starts.append(self._own.warm_start(beta)[columns[i]])
+        return np.vstack(starts)
+
+    def _bound_near_last_trial(self, term: int) -> float:
+        """A strong term's fit is too far from the current one for a tight bound."""
+        subset = (*self.subset, term)
+        columns = self._columns(subset)
+        beta = self._starts([subset], Ragged.of([columns]))
+        loss, step = loss_bound(self.problem, Point(columns, beta[:, 0], 0.0), self._own.reach)
+        self._note_shift(term, columns, Fit(beta + step[:, None], loss, False))
+        return 2 * (loss - self._own.least_loss)
+
+    def _note_shift(self, term: int, columns: Array, fit: Fit) -> None:
+        shift = fit.beta - self._beta[columns]
+        self._shifts.pop(term, None)
+        # One that runs off is no guide, and a small one is found in a step.
+        if self.deviance - self._deviance(fit) > WORTH_REMEMBERING and np.abs(shift).max() < 2:
+            self._shifts[term] = columns, shift
 
     def _fit_afresh(self, subset: Subset, guess: Fit | None = None) -> Fit:
         """For nearly collinear columns, or a warm start too far out."""

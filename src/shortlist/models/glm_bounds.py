@@ -28,6 +28,19 @@ class Bounds:
     least_loss: Array
 
 
+def loss_bound(problem: Problem, point: Point, reach: Array) -> tuple[float, Array]:
+    """A bound on the least loss of these columns, from any point near it; and the step there."""
+    ((loss, gradient, _, lower),) = problem.derivatives(0, [point])
+    if np.isfinite(loss + lower.sum()):
+        values, vectors = np.linalg.eigh(lower)
+        if values[0] > values[-1] / WORST_CONDITION:
+            step = -vectors @ (gradient @ vectors / values)
+            change = np.abs(step) @ moved(problem.family, point.beta).reaches(reach)[point.columns]
+            gain = -gradient @ step * problem.family.divergence_factor(change) + SLACK
+            return loss - gain / 2 if change < 1 else -np.inf, step
+    return -np.inf, np.zeros(len(gradient))
+
+
 def bounds(problem: Problem, columns: Array, beta: Array, reach: Array) -> Bounds:
     """At the fit `beta` of one equation. `reach` is each column's largest absolute value."""
     family, divergence_factor = problem.family, problem.family.divergence_factor

@@ -1,6 +1,7 @@
 """Fit many subsets of a generalised linear model, in memory or by passes over a row source."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,12 @@ class Point:
     """An outcome whose weighted chance is under this counts as impossible."""
     known: int = 0
     """Leading columns whose part of the Hessian is not wanted."""
+
+    @cached_property
+    def place(self) -> tuple[bytes, bytes, float]:
+        """Equal for points of one equation that predict alike."""
+        moves = self.beta != 0
+        return self.columns[moves].tobytes(), self.beta[moves].tobytes(), self.floor
 
 
 @dataclass(frozen=True)
@@ -96,10 +103,21 @@ class Problem:
     def derivatives(self, fold: int, points: list[Point]) -> list[Sums]:
         """The loss, the gradient, the Hessian's diagonal and its lower triangle at each point."""
         family = self.family
-        at_point = _fused_derivatives if family.fused_loss else _own_derivatives
-        sums = self.rows.total(
-            lambda rows, span: [s for p in points for s in at_point(family, rows, fold, span, p)]
-        )
+
+        def at_points(rows: StandardRows, span: slice) -> Sums:
+            if family.fused_loss:
+                return [s for p in points for s in _fused_derivatives(family, rows, fold, span, p)]
+            sums, last, expansion = [], None, None
+            # A step that goes too far is told by its loss, and taken back.
+            with np.errstate(all="ignore"):
+                for point in points:
+                    # Candidates start from one fit, with a 0 for their own coefficients.
+                    if expansion is None or point.place != last:
+                        last, expansion = point.place, expansion_at(family, rows, fold, span, point)
+                    sums += _own_derivatives(expansion, rows, span, point)
+            return sums
+
+        sums = self.rows.total(at_points)
         return [sums[start : start + 4] for start in range(0, len(sums), 4)]
 
     def _by_passes(self, fold: int, fits: list["_Fit"]) -> None:
@@ -125,21 +143,16 @@ def _fused_derivatives(
     return loss, *results
 
 
-def _own_derivatives(
-    family: Family, rows: StandardRows, fold: int, span: slice, point: Point
-) -> Sums:
+def _own_derivatives(own: Expansion, rows: StandardRows, span: slice, point: Point) -> Sums:
     columns, d, known = np.array(point.columns), len(point.beta), point.known
     sums, hessian = np.zeros((2, d)), np.zeros((d * (known < d),) * 2)
-    # A step that goes too far is told by its loss, and taken back.
-    with np.errstate(all="ignore"):
-        own = expansion_at(family, rows, fold, span, point)
-        kernels.add_slopes(rows.X, columns, span.start, own.slopes, own.curvatures, sums)
-        if own.leading:
-            sums[:, own.leading.places] = own.leading.gradient, own.leading.hessian.diagonal()
-        if known < d:
-            X = rows.X[columns, span]
-            hessian[known:] = own.products(X[known:], X, not known)[:-1]
-        return own.loss(), *sums, hessian
+    kernels.add_slopes(rows.X, columns, span.start, own.slopes, own.curvatures, sums)
+    if own.leading:
+        sums[:, own.leading.places] = own.leading.gradient, own.leading.hessian.diagonal()
+    if known < d:
+        X = rows.X[columns, span]
+        hessian[known:] = own.products(X[known:], X, not known)[:-1]
+    return own.loss(), *sums, hessian
 
 
 def expansion_at(
