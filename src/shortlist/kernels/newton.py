@@ -25,6 +25,7 @@ MEMORY = 12
 """Secant pairs that correct an old Hessian before a new one is computed."""
 MAX_EVALUATIONS = 200
 TOLERANCE = 1e-14
+NEARLY_CONVERGED = 1e-9
 ALIASED_PIVOT = 1e-11
 FLOOR_IN_TOLERANCES = 10
 STALE_CURVATURE = 100
@@ -161,12 +162,15 @@ def _add_slopes(
         x0, x1, x2, x3 = _four(X, columns, j, rows)
         g0 = g1 = g2 = g3 = d0 = d1 = d2 = d3 = 0.0
         for i in range(len(x0)):
-            e, u, a, b, c, d = errors[i], v[i], x0[i], x1[i], x2[i], x3[i]
-            g0, g1, g2, g3 = g0 + e * a, g1 + e * b, g2 + e * c, g3 + e * d
+            e = errors[i]
+            g0, g1, g2, g3 = g0 + e * x0[i], g1 + e * x1[i], g2 + e * x2[i], g3 + e * x3[i]
+        for i in range(len(x0) if len(diagonal) else 0):
+            u, a, b, c, d = v[i], x0[i], x1[i], x2[i], x3[i]
             d0, d1, d2, d3 = d0 + u * a * a, d1 + u * b * b, d2 + u * c * c, d3 + u * d * d
         for k in range(min(4, len(columns) - j)):
             gradient[j + k] += (g0, g1, g2, g3)[k]
-            diagonal[j + k] += (d0, d1, d2, d3)[k]
+            if len(diagonal):
+                diagonal[j + k] += (d0, d1, d2, d3)[k]
 
 
 @inner
@@ -215,11 +219,13 @@ def accumulate(
     columns: Array, beta: Array, known: int, floor: float,
     gradient: Array, diagonal: Array, hessian: Array,
 ) -> float:  # fmt: skip
-    """The loss of these rows. Sets the gradient, the diagonal and the Hessian past `known`."""
+    """The loss of these rows. Sets the gradient, any diagonal and the Hessian past `known`."""
     q = len(beta) // len(columns)
     means, scratch = np.empty((q, BLOCK)), np.empty((3, BLOCK))
+    for i in range(len(diagonal)):
+        diagonal[i] = 0.0
     for i in range(len(beta)):
-        gradient[i] = diagonal[i] = 0.0
+        gradient[i] = 0.0
         for j in range(len(beta) if i >= known * q else 0):
             hessian[i, j] = 0.0
     loss, share = 0.0, 0.0 if is_poisson else 1.0
@@ -373,7 +379,7 @@ def advance(
         state[KNOWN] = len(penalty)
     state[LOSS], state[DECREMENT] = loss, decrement
     state[FLOOR] = max(state[FLOOR], FLOOR_IN_TOLERANCES * TOLERANCE * abs(loss))
-    if decrement < TOLERANCE * (1 + abs(loss)):
+    if decrement < TOLERANCE * (1 + abs(loss)) and (len(diagonal) or not known):
         is_stale = known > 0 and is_stuck
         for i in range(known * len(intercepts)):
             is_stale |= hessian[i, i] > STALE_CURVATURE * (
@@ -428,7 +434,7 @@ def fit_subsets(
         hessian = last_hessian if subset == len(losses) - 1 else np.empty((d, d))
         factor, vectors = np.empty((d, d)), np.empty((N_VECTORS, d))
         gradient, penalty, trial = np.empty(d), np.empty(len(columns)), vectors[TRIAL]
-        diagonal = np.empty(d)
+        room = np.empty(d)
         _set_multiple(trial, 1.0, betas[0, at:], d)
         for fold in range(len(weights)):
             for j in range(len(columns)):
@@ -437,6 +443,9 @@ def fit_subsets(
             if fold:
                 state[KNOWN] = len(columns)
             while state[STATUS] == RUNNING:
+                # Only the last pass with an old Hessian needs the diagonal, to check that Hessian.
+                is_near = state[DECREMENT] < NEARLY_CONVERGED * (1 + abs(state[LOSS]))
+                diagonal = room[: d if is_near and state[KNOWN] else 0]
                 loss = accumulate(
                     X, y, weights[fold], offset, is_poisson, np.int64(0), len(y),
                     columns, trial, int(state[KNOWN]), state[FLOOR], gradient, diagonal, hessian,
