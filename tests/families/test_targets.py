@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.datasets import load_digits, load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -244,3 +245,12 @@ def test_equal_times_in_strata_are_conditional_logistic_regression():
         sl.StepwiseSelector(include=list(X)).fit(X, np.ones(200), event=is_case, strata=sets).model_
     )
     assert_allclose(model.params, ConditionalLogit(is_case, X, groups=sets).fit().params, rtol=1e-3)
+
+
+def test_ordered_classes_go_with_sparse_rows_and_behind_a_filter():
+    X, y, _ = table("ordinal")
+    X, ordered = X.drop(columns="kind"), pd.Series(pd.Categorical(y, ordered=True))
+    rfe = sl.RFE(n_features_to_select=2)
+    assert sl.assess(rfe, sparse.csr_array(X), ordered, n_resamples=2).selected == ["x0", "x1"]
+    chain = make_pipeline(sl.mRMR("FCQ", 4), sl.StepwiseSelector(family="ordinal"))
+    assert sl.assess(chain, X, y + 5, n_resamples=2).score > 0.6

@@ -281,7 +281,10 @@ def _bare(selector: Any) -> Any:
 def _design(template: Any, sample: Sample, estimator: Any) -> Design:
     if isinstance(only := _bare(template), Selector) and only.abilities.families:
         return only.design_for(sample)
-    task, first = task_of(template, sample), steps_of(template)[0]
+    first, last = steps_of(template)[0], steps_of(template)[-1]
+    # The family is the last step's, so the kind of target must be too.
+    has_family = isinstance(last, Selector) and last.shared_options().family != "auto"
+    task = task_of(last if has_family else template, sample)
     if estimator is not None and estimators_task(estimator) != "auto":
         task = estimators_task(estimator)
     own = first.shared_options() if isinstance(first, Selector) else Options()

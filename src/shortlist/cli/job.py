@@ -21,7 +21,7 @@ from shortlist.display.decisions import COUNTS_NOTE, KINDS
 from shortlist.display.summary import counted, in_words
 from shortlist.files.parquet import decimals_as_floats
 from shortlist.files.reading import FileOptions, open_source
-from shortlist.files.source import Source, in_memory, read_column
+from shortlist.files.source import Source, in_memory
 
 # Smaller tables are handed over as pandas frames, which are quicker to resample.
 SMALL_CELLS = 20_000_000
@@ -175,11 +175,12 @@ class Job:
         return notes + self.notes
 
     def _are_unnamed_counts(self, selector: Any) -> bool:
-        if selector.task_ != "regression" or self.roles.columns.get("trials"):
+        """A streamed table is not read again for this."""
+        is_unnamed = selector.task_ == "regression" and selector.shared_options().family == "auto"
+        if not is_unnamed or self.is_lazy or "trials" in self.roles.columns:
             return False
-        y = as_column(read_column(self.data, self.target), self.target)
-        is_unnamed = selector.shared_options().family == "auto"
-        return is_unnamed and target_of(y, "auto").is_counts
+        y = as_column(self.data[self.target], self.target)
+        return y.kinds[0] == NUMBER and target_of(y, "auto").is_counts
 
 
 def _frame(data: Any) -> Any:

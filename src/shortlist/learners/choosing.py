@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from shortlist.data.design import Design, Options, build_design
 from shortlist.data.outcomes import Outcomes
 from shortlist.data.rows import RowSource, Sample
-from shortlist.data.table import NUMBER, needs_memory_error
+from shortlist.data.table import NUMBER, Table, needs_memory_error
 from shortlist.data.target import Target, one_value_error, target_of
 from shortlist.data.terms import build_terms, candidate_columns, find_columns
 from shortlist.data.weights import at_effective_size
@@ -42,7 +42,7 @@ def choose_learner(
     table, may_share_work = source.head.table, may_share_work and not after
     if estimator is None and may_share_work:
         given = build_design(source, options)
-        design, family = in_scikit_learns_terms(given), _own_family(given.target, options)
+        design, family = in_scikit_learns_terms(given), _own_family(given.target, options, table)
         task, classes = design.target.task, design.target.classes
         general = EstimatorLearner(
             _builtin(task, family, design.categorical, table.is_sparse), design.source,
@@ -52,16 +52,15 @@ def choose_learner(
         if table.is_sparse:
             return general
         if family:
-            design, objective = (
-                replace(design, target=given.target),
-                Objective(False, 0, True, family=family),
+            objective = Objective(False, 0, True, family=family)
+            return LinearLearner(
+                replace(design, target=given.target), objective, general, BuiltinFits
             )
-            return LinearLearner(design, objective, general, BuiltinFits)
         return LinearLearner(design, builtin_objective(classes is not None), general, BuiltinFits)
     title, family = None, None
     if estimator is None:
         marked = find_columns(table, options.categorical, "categorical").tolist()
-        family = _own_family(target_of(source.head.y, options.task), options)
+        family = _own_family(target_of(source.head.y, options.task), options, table)
         estimator = _builtin(options.task, family, marked, table.is_sparse)
         title = _title(options.task, family)
         source = at_effective_size(source) if options.weight_kind == "sampling" else source
@@ -85,9 +84,10 @@ def choose_learner(
     return EstimatorLearner(estimator, source, terms, classes, title=title, family=family)
 
 
-def _own_family(target: Target, options: Options) -> Family | None:
+def _own_family(target: Target, options: Options, table: Table) -> Family | None:
+    """On sparse X, ordered classes get the model of any classes."""
     family = family_for(options.family, target, options.power)
-    return family if needs_own_model(family) else None
+    return family if needs_own_model(family) and not (table.is_sparse and target.classes) else None
 
 
 def _builtin(task: str, family: Family | None, categorical: list[int], is_sparse: bool) -> Any:

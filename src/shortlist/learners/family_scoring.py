@@ -59,15 +59,10 @@ def _score(
 ) -> float:  # fmt: skip
     if classes := family.target.classes:
         ranks = partial(_ranks, {label: i for i, label in enumerate(classes)})
-        has_chances = hasattr(estimator, "predict_proba")
-        y, predicted = (
-            ranks(y),
-            (
-                estimator.predict_proba(X) @ ranks(estimator.classes_)
-                if has_chances
-                else ranks(estimator.predict(X))
-            ),
-        )
+        if hasattr(estimator, "predict_proba"):
+            y, predicted = ranks(y), estimator.predict_proba(X) @ ranks(estimator.classes_)
+        else:
+            y, predicted = ranks(y), ranks(estimator.predict(X))
     elif family.kind and not is_structured(y):
         fields = "event and time" if family.kind == SURVIVAL else "successes and trials"
         raise ValueError(f"To be scored, y must be a structured array with the fields {fields}.")
@@ -75,9 +70,8 @@ def _score(
         y = from_records(y).parts if is_structured(y) else np.asarray(y, dtype=np.float64)
         predicted = np.asarray(estimator.predict(X), dtype=np.float64)
     weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, np.float64)
-    return batch(
-        y, (family.link(predicted) if takes_link else predicted)[None, None], weights
-    ).item()
+    linear = family.link(predicted) if takes_link else predicted
+    return batch(y, linear[None, None], weights).item()
 
 
 def _ranks(position: dict[Any, int], labels: Any) -> Array:

@@ -33,12 +33,8 @@ class Glm:
     """
 
     def __init__(self, design: Design, family: Family, linear: LeastSquares) -> None:
-        self.linear, self.layout, self.n_rows, self.data = (
-            linear,
-            linear.layout,
-            linear.n_rows,
-            linear.data,
-        )
+        self.linear, self.layout = linear, linear.layout
+        self.n_rows, self.data = linear.n_rows, linear.data
         own = self._own = Standardised(
             design, family, self.data.x_mean, self.data.spread, linear.totals
         )
@@ -93,11 +89,8 @@ class Glm:
             change = -self._bounds.most_gain if action == "add" else self._bounds.least_loss
             bounded = deviance + change[self.layout.starts[terms[single]] + self._own.n_leading]
             lowest[single] = np.maximum(bounded, self.floor)
-        if (
-            action == "add"
-            and self.family.has_bounds
-            and isinstance(self.problem.rows, StandardRows)
-        ):
+        may_bound = self.family.has_bounds and isinstance(self.problem.rows, StandardRows)
+        if action == "add" and may_bound and self._shifts:
             for i in np.flatnonzero(np.isin(terms, list(self._shifts))).tolist():
                 lowest[i] = max(lowest[i], self._bound_near_last_trial(terms.item(i)))
         unchanged = df == self.df
