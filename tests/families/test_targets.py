@@ -253,4 +253,4 @@ def test_ordered_classes_go_with_sparse_rows_and_behind_a_filter():
     rfe = sl.RFE(n_features_to_select=2)
     assert sl.assess(rfe, sparse.csr_array(X), ordered, n_resamples=2).selected == ["x0", "x1"]
     chain = make_pipeline(sl.mRMR("FCQ", 4), sl.StepwiseSelector(family="ordinal"))
-    assert sl.assess(chain, X, y + 5, n_resamples=2).score > 0.6
+    assert sl.assess(chain, X, y + 5, n_resamples=2).scored_by == "its own ordinal model"

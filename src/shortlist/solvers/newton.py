@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -107,7 +108,7 @@ class Problem:
         def at_points(rows: StandardRows, span: slice) -> Sums:
             if family.fused_loss:
                 return [s for p in points for s in _fused_derivatives(family, rows, fold, span, p)]
-            sums, last, expansion = [], None, None
+            sums, last, expansion = list[Any](), None, None
             # A step that goes too far is told by its loss, and taken back.
             with np.errstate(all="ignore"):
                 for point in points:
