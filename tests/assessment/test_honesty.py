@@ -240,6 +240,13 @@ def test_a_faint_shared_trend_is_not_confirmed_but_an_effect_beside_it_is(rng):
     assert "confirmed" in map(told.verdict, told.selected)
 
 
+def test_a_shared_trend_is_seen_where_a_real_effect_hides_it_in_the_target(rng):
+    trend = np.arange(900) / 450
+    X = np.outer(trend, [-2, 2]) + rng.normal(size=(900, 2))
+    result = assess(StepwiseSelector(), X, X[:, 0] / 2 + trend + rng.normal(size=900))
+    assert [result.verdict(name) for name in ("x0", "x1")] == ["confirmed", "untested"]
+
+
 def test_counts_are_assessed_as_the_repeated_rows_are(rng):
     X, y, counts = rng.normal(size=(100, 8)), rng.normal(size=100), rng.integers(1, 10, 100)
     counted = assess(StepwiseSelector(weight_kind="counts"), X, y, sample_weight=counts)

@@ -166,13 +166,18 @@ def follows_rows(picks: Picks) -> bool:
     )
 
 
-def drifts_along_rows(values: Array) -> bool:
-    """Whether stretches of rows differ by more than chance, in a table not sorted by these."""
-    if len(values) < LEAST_ROWS_TO_FOLLOW or unevenness(values, STRETCHES) > DRIFTS_BELOW:
-        return False
-    # Values that each fill a run of rows are what the table was laid out by.
+def lays_out_rows(values: Array) -> bool:
+    """Whether the table is sorted by these, or each of them fills a run of rows."""
     comes_in_runs = np.count_nonzero(np.diff(values)) < 2 * len(np.unique(values)) < len(values)
-    return not (comes_in_runs or is_sorted(values))
+    return comes_in_runs or is_sorted(values)
+
+
+def _drifts_along_rows(values: Array) -> bool:
+    return (
+        len(values) >= LEAST_ROWS_TO_FOLLOW
+        and unevenness(values, STRETCHES) <= DRIFTS_BELOW
+        and not lays_out_rows(values)
+    )
 
 
 def only_drifting(picks: Picks) -> list[int]:
@@ -180,14 +185,17 @@ def only_drifting(picks: Picks) -> list[int]:
     found = [
         term
         for term in picks.everything
-        if picks.design.encoding.category(term) is None and drifts_along_rows(picks.effect(term))
+        if picks.design.encoding.category(term) is None and _drifts_along_rows(picks.effect(term))
     ]
     if not found:
         return []
     n_rows = picks.design.sample.n_rows
     stretches = np.arange(n_rows) * STRETCHES // n_rows
     within = _within_p_values(picks, stretches, n_rows - STRETCHES)
-    return [term for term in found if not within[term] < FOLLOWS_BELOW]
+    unlinked = [term for term in found if not within[term] < FOLLOWS_BELOW]
+    # A real effect can cancel the target's drift, so the other picks' effects are taken out.
+    rest = sum(map(picks.effect, unlinked)) * picks.curvatures() - picks.residuals()
+    return unlinked if unevenness(rest, STRETCHES) <= DRIFTS_BELOW else []
 
 
 def in_later_rows(

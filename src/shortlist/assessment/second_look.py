@@ -30,7 +30,7 @@ def with_second_look(
     design = study.design
     numbers = [n for n in terms if p_values[n] < 1 and design.encoding.category(terms[n]) is None]
     sets = {name: sets_of_one_value(study.on_own_columns, terms[name]) for name in numbers}
-    if study.time is None and not (any(sets.values()) or (study.target_drifts and numbers)):
+    if study.time is None and not (any(sets.values()) or (study.may_drift and numbers)):
         return {}, {}
     if not (picks := study.picks(tuple(terms.values()))):
         return {}, {}
@@ -42,7 +42,7 @@ def with_second_look(
             if np.isnan(p_value):
                 reasons[name] = FEW_SETS
             raised[name] = float(np.fmin(np.maximum(p_value, p_values[name]), 1))
-    if study.target_drifts:
+    if study.may_drift:
         reasons |= {names[term]: DRIFTS for term in only_drifting(picks) if names[term] in numbers}
     if study.time is not None:
         has_blocks = study.blocks is not None

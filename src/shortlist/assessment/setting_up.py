@@ -12,8 +12,8 @@ from shortlist._types import Fold
 from shortlist.assessment.hidden_groups import hidden_groups
 from shortlist.assessment.in_time import (
     blocks_for,
-    drifts_along_rows,
     follows_rows,
+    lays_out_rows,
     may_follow_rows,
 )
 from shortlist.assessment.study import Study, forced_features, with_time_share
@@ -86,7 +86,7 @@ class Start:
                 study = replace(study, time=in_order)
                 noticed["time"] = "Each row is much like the last, so their order was taken as time"
             else:
-                study = replace(study, target_drifts=drifts_along_rows(target))
+                study = replace(study, may_drift=not lays_out_rows(target))
         if study.time is not None:
             picks = study.picks(terms)
             residuals = picks.residuals() if picks else target

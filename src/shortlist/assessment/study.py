@@ -65,8 +65,8 @@ class Study:
     time: Array | None = None
     blocks: Array | None = None
     forced: Sequence[str] = ()
-    target_drifts: bool = False
-    """Along rows that have neither time nor groups."""
+    may_drift: bool = False
+    """Whether the rows have neither time nor groups, and are not laid out by the target."""
 
     @classmethod
     def of(cls, selector: Any, sample: Sample, estimator: Any, scoring: Any, seed: int) -> Self:
