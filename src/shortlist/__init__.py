@@ -40,6 +40,7 @@ _HOMES = {
     "compare": "assessment.compare",
     "Assessment": "assessment.result",
     "Comparison": "assessment.comparison",
+    "BorutaDisplay": "report.plots",
     "CoefficientDisplay": "report.model_plots",
     "EffectDisplay": "report.model_plots",
     "FrequencyDisplay": "report.plots",
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from shortlist.report.model_plots import CoefficientDisplay as CoefficientDisplay
     from shortlist.report.model_plots import EffectDisplay as EffectDisplay
     from shortlist.report.model_plots import ResidualDisplay as ResidualDisplay
+    from shortlist.report.plots import BorutaDisplay as BorutaDisplay
     from shortlist.report.plots import FrequencyDisplay as FrequencyDisplay
     from shortlist.report.plots import GeneticDisplay as GeneticDisplay
     from shortlist.report.plots import ScoreBySizeDisplay as ScoreBySizeDisplay
@@ -73,6 +75,7 @@ if TYPE_CHECKING:
     from shortlist.report.plots import SubsetMapDisplay as SubsetMapDisplay
     from shortlist.report.plots import ThresholdDisplay as ThresholdDisplay
     from shortlist.selectors.best_subset import BestSubsetSelector as BestSubsetSelector
+    from shortlist.selectors.boruta import Boruta as Boruta
     from shortlist.selectors.ensemble import EmsembleFS as EmsembleFS
     from shortlist.selectors.ensemble import EnsembleFS as EnsembleFS
     from shortlist.selectors.genetic import AGA as AGA
@@ -82,6 +85,7 @@ if TYPE_CHECKING:
     from shortlist.selectors.sequential import SequentialSelector as SequentialSelector
     from shortlist.selectors.stepwise import StepwiseSelector as StepwiseSelector
     from shortlist.selectors.stepwise import stepwise_selection as stepwise_selection
+    from shortlist.selectors.trees import TreeSelector as TreeSelector
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,8 @@ SELECTORS: dict[str, tuple[str, str | None]] = {
     "RFECV": ("rfecv", "rfe"),
     "SequentialSelector": ("sequential", "sequential"),
     "AGA": ("genetic", "genetic"),
+    "TreeSelector": ("trees", "trees"),
+    "Boruta": ("boruta", "boruta"),
     "EnsembleFS": ("ensemble", "ensemble"),
 }
 METHODS = {method: name for name, (_, method) in SELECTORS.items() if method}

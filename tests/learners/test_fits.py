@@ -25,6 +25,7 @@ CASES = {
     "wide ridge": (make_pipeline(StandardScaler(), Ridge()), {"n": 24, "p": 40}, "linear"),
     "logistic": (CONVERGED, {"family": "binomial"}, "linear"),
     "wide logistic": (CONVERGED, {"family": "binomial", "n": 24, "p": 40}, "linear"),
+    "our trees": ("trees", {"family": "multinomial", "categories": True}, "trees"),
     "tree": (DecisionTreeRegressor(max_depth=3, random_state=0), {}, "refit"),
 }
 
@@ -65,7 +66,7 @@ def test_answers_never_depend_on_the_order_of_the_calls(case, rng):
     assert fits.engine == engine
 
 
-@pytest.mark.parametrize("case", [name for name in CASES if CASES[name][0] is not None])
+@pytest.mark.parametrize("case", [name for name in CASES if hasattr(CASES[name][0], "fit")])
 def test_answers_are_the_estimators_own(case, rng):
     estimator, shape, _ = CASES[case]
     (X, fits), (_, refits) = bound(estimator, shape), bound(estimator, shape, may_share_work=False)

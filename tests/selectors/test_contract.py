@@ -34,13 +34,14 @@ ALL = {name: getattr(sl, name)(**SETTINGS.get(name, {})) for name in SELECTORS}
 ALL["FCQ"] = sl.mRMR("FCQ", 2)
 OWN = [name for name in ALL if "missing" in ALL[name].get_params()]
 WITH_FOLDS = [name for name in ALL if "cv" in ALL[name].get_params()]
+WRAPPERS = [name for name in WITH_FOLDS if hasattr(ALL[name], "own_estimator")]
 
 
 def each(selectors):
     return pytest.fixture(params=list(selectors))(lambda request: clone(ALL[request.param]))
 
 
-selector, own, folded = each(ALL), each(OWN), each(WITH_FOLDS)
+selector, own, folded, wrapper = each(ALL), each(OWN), each(WITH_FOLDS), each(WRAPPERS)
 
 
 @pytest.fixture(params=["gaussian", "binomial"])
@@ -177,7 +178,7 @@ def test_missing_value_rules(own, table):
     X, y = table
     X.loc[::9, "v0"], X.loc[::11, "shade"] = np.nan, None
     with pytest.raises(ValueError, match=r"missing values.* 'v0', 'shade'.*missing='drop'"):
-        own.fit(X, y)
+        own.set_params(missing="raise").fit(X, y)
     kept = X.notna().all(axis=1)
     assert picks(own.set_params(missing="drop"), X, y) == picks(own, X[kept], y[kept])
     telling = np.where(X["v0"].isna(), 30, 0) + y + X["v5"] / 100
@@ -278,7 +279,7 @@ def test_sparse_rows_gaps_families_and_options_are_as_declared(selector):
     else:
         with pytest.raises(TypeError, match="does not take sparse"):
             selector.fit(sparse.csr_array(X), y)
-    assert not abilities.gaps
+    assert abilities.gaps == (getattr(selector, "missing", "raise") == "keep")
     if "missing" in selector.get_params():
         assert clone(selector).set_params(missing="drop").abilities.gaps
     assert hasattr(selector.fit(X, y), "model_") == abilities.families
@@ -327,7 +328,7 @@ def test_one_shot_generator_as_cv(folded, table):
 
 
 @pytest.mark.parametrize("cv", [3, GroupKFold(3)])
-def test_groups_stay_on_one_side_and_weights_follow_their_rows(folded, cv, rng):
+def test_groups_stay_on_one_side_and_weights_follow_their_rows(wrapper, cv, rng):
     groups, fits = np.arange(60) // 5, []
     X = np.arange(60.0)[:, None] + np.zeros(3)
 
@@ -337,6 +338,6 @@ def test_groups_stay_on_one_side_and_weights_follow_their_rows(folded, cv, rng):
             fits.append(set(groups[X[:, 0].astype(int)]))
             return super().fit(X, y, sample_weight)
 
-    folded.set_params(cv=cv, **{"clf" if isinstance(folded, sl.AGA) else "estimator": Spy()})
-    folded.fit(X, X[:, 0] + rng.normal(size=60), X[:, 0] + 1, groups)
+    wrapper.set_params(cv=cv, **{"clf" if isinstance(wrapper, sl.AGA) else "estimator": Spy()})
+    wrapper.fit(X, X[:, 0] + rng.normal(size=60), X[:, 0] + 1, groups)
     assert {len(seen) for seen in fits} - {12} == {8}

@@ -1,6 +1,6 @@
 """Repeat a selection on parts of the rows, to learn how far to trust it."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from shortlist.assessment.result import Assessment
 from shortlist.assessment.second_look import with_second_look
 from shortlist.assessment.setting_up import ByRow, Start
 from shortlist.assessment.study import Refit, Study
+from shortlist.assessment.tree_check import missed_by, tree_scores, with_curves_tested
 from shortlist.data.checks import check_count, recorded
 from shortlist.data.design import Design
 from shortlist.data.outcomes import target_parts
@@ -28,6 +29,7 @@ from shortlist.display.progress import progress
 from shortlist.display.summary import in_words
 from shortlist.measures.stability import multi_split_p_values
 from shortlist.measures.wild import tamed_columns
+from shortlist.report.findings import CONFIRMED_BELOW
 from shortlist.resampling.members import declares_itself
 from shortlist.resampling.seeds import as_seed
 
@@ -67,9 +69,9 @@ def assess(
         One of ours or any scikit-learn selector. It is cloned.
     X, y
         As for the selector's `fit`.
-    estimator : estimator, optional
-        What predicts from the chosen columns. By default the selector's own model, or a wrapper's
-        own estimator, or else the built-in linear or logistic model.
+    estimator : estimator or "trees", optional
+        What predicts from the chosen columns. By default the selector's own model, trees or
+        estimator, or else the built-in linear or logistic model.
     cv : int, splitter or list of splits
         Folds for the scores. Selection, encoding and imputing are redone in each.
     scoring : str or callable, optional
@@ -114,12 +116,12 @@ def assess(
             "selected": [refit.score for refit in on_folds],
             "all_features": resampler.run(Study.all_features, folds, seed, 1, noun="all features"),
             "baseline": resampler.run(Study.baseline, folds, seed, 1, noun="no features"),
-        }
+        } | tree_scores(study, folds)
         n_unproven = count_unproven([*on_folds, *on_halves])
     selected, design = study.chosen(fitted), study.design
     names, supports = supports_of(study, selected, on_halves)
-    p_values, untested = _p_values(study, selected, names, on_halves)
-    return Assessment(
+    p_values, untested, curved = _p_values(study, selected, names, on_halves)
+    result = Assessment(
         selector=fitted,
         selected=selected,
         forced=list(study.forced),
@@ -136,7 +138,10 @@ def assess(
         stability=stability_of(study, names, supports),
         p_values=p_values,
         untested=untested,
-        later=_later(study, selected, untested),
+        curved=curved,
+        missed=[],
+        pairs=list(getattr(fitted, "pairs_", ())),
+        later=_later(study, selected, [*untested, *curved]),
         substitutes={name: _substitutes(supports, names.index(name), names) for name in selected},
         n_unproven=n_unproven,
         notes=decisions(design, start.n_rows_given, getattr(fitted, "left_out_", {}))
@@ -147,12 +152,13 @@ def assess(
         categories=[design.sample.table.names[c] for c in design.column_encoding.levels],
         residuals=_residuals(fitted, study.sample, seed),
     )
+    return replace(result, missed=missed_by(study, fitted)) if result.trees_do_better else result
 
 
 def _p_values(
     study: Study, selected: list[str], names: list[str], refits: list[Refit]
-) -> tuple[dict[str, float], dict[str, str]]:
-    """With the picks for which there is no test, and why. Their p-value is 1."""
+) -> tuple[dict[str, float], dict[str, str], list[str]]:
+    """With the picks for which there is no test, and why; and those that only trees confirm."""
     position, by_split = (
         {name: i for i, name in enumerate(names)},
         np.ones((len(refits), len(names))),
@@ -164,13 +170,16 @@ def _p_values(
     is_untested = np.isnan(by_split).sum(axis=0) > times_chosen / 2
     combined = multi_split_p_values(np.nan_to_num(by_split, nan=1))
     p_values = dict(zip(names, np.where(is_untested, 1.0, combined).tolist(), strict=True))
-    reasons = {n: TOO_FEW.format(_resampled(study)) for n in selected if is_untested[position[n]]}
+    p_values, curved = with_curves_tested(study, selected, p_values, refits)
+    too_few = TOO_FEW.format(_resampled(study))
+    reasons = {n: too_few for n in selected if is_untested[position[n]] and p_values[n] == 1}
     raised, doubts = with_second_look(study, selected, p_values)
     p_values, reasons = p_values | raised, reasons | {n: doubts[n] for n in selected if n in doubts}
-    return p_values, {name: why for name, why in reasons.items() if name not in study.forced}
+    reasons = {name: why for name, why in reasons.items() if name not in study.forced}
+    return p_values, reasons, [name for name in curved if p_values[name] < CONFIRMED_BELOW]
 
 
-def _later(study: Study, selected: list[str], untested: Mapping[str, str]) -> dict[str, str]:
+def _later(study: Study, selected: list[str], untested: list[str]) -> dict[str, str]:
     if study.time is None or not (terms := study.terms(selected)):
         return {}
     setting = (study.design, study.family, tuple(terms.values()), study.time)

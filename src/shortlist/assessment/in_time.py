@@ -169,7 +169,7 @@ def follows_rows(picks: Picks) -> bool:
 def lays_out_rows(values: Array) -> bool:
     """Whether the table is sorted by these, or each of them fills a run of rows."""
     comes_in_runs = np.count_nonzero(np.diff(values)) < 2 * len(np.unique(values)) < len(values)
-    return comes_in_runs or is_sorted(values)
+    return bool(comes_in_runs) or is_sorted(values)
 
 
 def _drifts_along_rows(values: Array) -> bool:

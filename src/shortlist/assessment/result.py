@@ -25,6 +25,12 @@ class Assessment(Findings):
     score, score_all_features, score_baseline : float
         Mean out-of-fold scores of the selection, of every candidate, and of no column.
         Each has a twin that ends in `_std`: its standard deviation across folds.
+    score_trees : float
+        The same of boosted trees that choose their own columns; NaN for sparse X.
+    missed : list of str
+        Where those predict clearly better, the columns that they need and the selection lacks.
+    pairs : list of tuple
+        The strongest pairs among the picks of a selector that grows trees.
     frequencies : dict
         For each candidate, the share of half-samples that chose it.
     stability : float
@@ -33,6 +39,8 @@ class Assessment(Findings):
         For each candidate, a p-value that allows for the selection and for testing many.
     untested : dict
         The picks for which there is no valid test, with the reason. Their p-value is 1.
+    curved : list of str
+        The picks that no linear test confirms, but held-out loss does.
     later : dict
         With time, whether each pick's effect "holds", "fades" or "reverses" in the last third.
     substitutes : dict

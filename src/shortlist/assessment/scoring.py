@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -14,16 +15,24 @@ from shortlist.data.design import Design, Options
 from shortlist.data.rows import Sample
 from shortlist.data.table import as_table
 from shortlist.learners.choosing import choose_learner
-from shortlist.learners.estimators import score_estimator
+from shortlist.learners.estimators import is_trees, score_estimator
 from shortlist.learners.protocols import Learner, Request
 from shortlist.learners.scoring import Scoring
 from shortlist.learners.tracing import steps_of
+from shortlist.resampling.folds import inner_folds
 from shortlist.resampling.loop import Split
 from shortlist.resampling.rankings import support_and_ranks
 from shortlist.selectors.fitted_model import FittedModel
 
 # An unpenalised model of every candidate needs this many rows a coefficient, and is slow past this.
 ROWS_A_COEFFICIENT, MOST_COEFFICIENTS = 4, 300
+
+
+class Predicts(Protocol):
+    @property
+    def classes(self) -> list[Any] | None: ...
+
+    def predict(self, X: Any, offset: Any = None) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class LearnerScorer:
     estimator: Any
     sample: Sample
     """With the target that predictions are scored on, such as a formula's left side."""
+    labels: dict[Any, Any]
+    """For each class, what it is called in that target."""
     design: Design
     scoring: Scoring
     options: Options
@@ -62,22 +73,41 @@ class LearnerScorer:
         """Always predicting the mean, or the class shares."""
         return self._score(split, np.empty(0, dtype=np.intp))
 
+    def of_model(self, model: Predicts, sample: Sample, rows: Array) -> float:
+        """Of a model that was fitted elsewhere, on these rows of the table that it reads."""
+        test, y = sample.view(rows), self.sample.view(rows).labels
+        kind = _Classes if model.classes else _Quantity
+        with muted():
+            score = score_estimator(
+                self.scoring.scorer, kind(model, test.offset, self.labels), test.table.take(), y,
+                test.weights,
+            )  # fmt: skip
+        if np.isnan(score):
+            raise ValueError(
+                "A score is NaN. A test fold may be too small or lack a class; lower cv=."
+            )
+        return score
+
     def _learner(self, columns: Array | None, after: Sequence[Any]) -> Learner:
-        is_raw = columns is not None and self.estimator is None
+        is_builtin = self.estimator is None or is_trees(self.estimator)
+        is_raw = columns is not None and is_builtin
         options = Options(
             categorical=self.design.categorical if is_raw else None,
             task=self.design.target.task,
             weight_kind=self.sample.weight_kind,
         )
-        if self.estimator is None:
+        if is_builtin:
             options = replace(options, family=self.options.family, power=self.options.power)
         sample = replace(self.sample, offset=None)
         return choose_learner(self.estimator, sample, options, may_share_work=False, after=after)
 
     def _score(self, split: Split, columns: Array | None, after: Sequence[Any] = ()) -> float:
         """Of some columns of X, or else of all that `after` makes."""
+        inner = partial(
+            inner_folds, stratify=self.design.target.classes is not None, seed=split.seed[0]
+        )
         fits = self._learner(columns, after).bind(
-            Request([(split.train, split.test)], self.scoring)
+            Request([(split.train, split.test)], self.scoring, inner_folds=inner)
         )
         every = np.arange(self.sample.table.n_columns)
         return fits.scores([every if columns is None else columns]).item()
@@ -90,8 +120,6 @@ class ModelScorer:
     selector: Any
     sample: Sample
     """With the target as the selector takes it."""
-    labels: dict[Any, Any]
-    """For each class, what it is called in the target that is scored."""
     name: str
     n_coefficients: int
     others: LearnerScorer
@@ -147,18 +175,7 @@ class ModelScorer:
         return self._score(model, sample, split)
 
     def _score(self, model: FittedModel, sample: Sample, split: Split) -> float:
-        test, y = sample.view(split.test), self.others.sample.view(split.test).labels
-        kind = _Classes if model.classes else _Quantity
-        with muted():
-            score = score_estimator(
-                self.others.scoring.scorer, kind(model, test.offset, self.labels),
-                test.table.take(), y, test.weights,
-            )  # fmt: skip
-        if np.isnan(score):
-            raise ValueError(
-                "A score is NaN. A test fold may be too small or lack a class; lower cv=."
-            )
-        return score
+        return self.others.of_model(model, sample, split.test)
 
 
 def _preparing(selector: Any) -> list[Any]:
@@ -171,7 +188,7 @@ def _preparing(selector: Any) -> list[Any]:
 class _Predictor(BaseEstimator):
     """A fitted model, as scikit-learn's scorers need it."""
 
-    def __init__(self, model: FittedModel, offset: Array | None, labels: dict[Any, Any]) -> None:
+    def __init__(self, model: Predicts, offset: Array | None, labels: dict[Any, Any]) -> None:
         self.model, self.offset, self.labels = model, offset, labels
 
 

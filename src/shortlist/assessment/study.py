@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from shortlist._types import Array, Fold, Subset
+from shortlist.assessment.by_trees import OnTrees, TreeScorer
 from shortlist.assessment.honest import Picks
 from shortlist.assessment.scoring import LearnerScorer, ModelScorer
 from shortlist.data.checks import muted
@@ -22,10 +23,11 @@ from shortlist.data.survey import MAX_LEVELS, LevelCounts
 from shortlist.data.table import TEXT, as_column
 from shortlist.data.terms import as_list
 from shortlist.families import Family, family_for
-from shortlist.learners.estimators import cloned
+from shortlist.learners.estimators import cloned, is_trees
 from shortlist.learners.family_scoring import OWN_SCORES, family_scoring
 from shortlist.learners.scoring import scoring_rule
 from shortlist.learners.tracing import steps_of
+from shortlist.resampling.fitting import without_final_models
 from shortlist.resampling.folds import half_sample, make_folds
 from shortlist.resampling.loop import Split, has_one_value
 from shortlist.resampling.members import estimators_task, predictor_of, task_of, with_auto_resolved
@@ -33,7 +35,6 @@ from shortlist.resampling.rankings import support_and_ranks
 from shortlist.resampling.seeds import seeded
 from shortlist.resampling.time import forward_folds
 from shortlist.selectors.base import Selector
-from shortlist.selectors.model_based import without_final_models
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,10 @@ class Study:
     family: Family
     kept: Array
     """For each row that was given, whether it is among those."""
-    scorer: LearnerScorer | ModelScorer
+    scorer: LearnerScorer | ModelScorer | TreeScorer
     scoring: str
     seed: int
+    trees: OnTrees | None
     groups: Array | None = None
     """The user's, or ones that were noticed. The selector is told only of the user's."""
     time: Array | None = None
@@ -100,8 +102,13 @@ class Study:
             rule = scoring_rule(
                 scoring, labels or None, labels[-1] if labels and has_event else None
             )
-        estimator = None if estimator is None else seeded(estimator, seed)
-        scorer: Any = LearnerScorer(estimator, scored, design, rule, options)
+        by_trees = is_trees(estimator)
+        estimator = estimator if estimator is None or by_trees else seeded(estimator, seed)
+        names = dict(zip(classes, labels, strict=True))
+        scorer: Any = LearnerScorer(estimator, scored, names, design, rule, options)
+        trees = OnTrees.of(design, sample, family)
+        if by_trees and trees and picks_columns(template):
+            scorer = TreeScorer(trees, scorer)
         # The built-in model stands in for an ensemble's, unless it is of the wrong kind.
         if (
             estimator is None
@@ -114,9 +121,8 @@ class Study:
         ):
             name = f"its own {family.noun} model"
             scorer = ModelScorer(
-                likelihood, sample, dict(zip(classes, labels, strict=True)),
-                name, design.width * family.n_equations, scorer,
-            )  # fmt: skip
+                likelihood, sample, name, design.width * family.n_equations, scorer
+            )
         return cls(
             template,
             sample,
@@ -126,6 +132,7 @@ class Study:
             scorer,
             rule.name,
             seed,
+            trees,
             sample.groups,
             sample.time,
         )
@@ -140,6 +147,10 @@ class Study:
         return replace(self.design, source=replace(self.design.sample, table=self.sample.table))
 
     @property
+    def plain_scorer(self) -> LearnerScorer:
+        return self.scorer if isinstance(self.scorer, LearnerScorer) else self.scorer.others
+
+    @property
     def groupings(self) -> list[Array]:
         """The ways in which rows belong together."""
         return [codes for codes in (self.groups, self.blocks) if codes is not None]
@@ -147,10 +158,10 @@ class Study:
     def scored_by(self, name: str) -> Self:
         """With another of scikit-learn's scores."""
         scorer, rule = self.scorer, scoring_rule(name, self.design.target.classes)
-        if isinstance(scorer, ModelScorer):
-            scorer = replace(scorer, others=replace(scorer.others, scoring=rule))
-        else:
+        if isinstance(scorer, LearnerScorer):
             scorer = replace(scorer, scoring=rule)
+        else:
+            scorer = replace(scorer, others=replace(scorer.others, scoring=rule))
         return replace(self, scorer=scorer, scoring=name)
 
     def folds(self, cv: Any, given: Sample) -> list[Fold]:
@@ -161,7 +172,7 @@ class Study:
             folds = [
                 (rows[train], rows[test])
                 for train, test in forward_folds(int(cv), self.time)
-                if not any(has_one_value(self._for_splitting.view(part)) for part in (train, test))
+                if not any(has_one_value(self.for_splitting.view(part)) for part in (train, test))
             ]
             if not folds:
                 raise ValueError(
@@ -171,7 +182,7 @@ class Study:
         is_noticed = given.groups is None and self.groups is not None
         if isinstance(cv, Integral) and (is_noticed or self.design.target.kind == SURVIVAL):
             folds = make_folds(
-                cv, replace(self._for_splitting, groups=self.groups), self.is_classes, self.seed
+                cv, replace(self.for_splitting, groups=self.groups), self.is_classes, self.seed
             )
             return [(rows[train], rows[test]) for train, test in folds]
         return make_folds(cv, given, self.is_classes, self.seed)
@@ -185,7 +196,7 @@ class Study:
         """With both groups and blocks, the two sides share neither, so each is about a quarter."""
         (train, test), *others = (
             half_sample(
-                replace(self._for_splitting, groups=codes),
+                replace(self.for_splitting, groups=codes),
                 self.is_classes,
                 self.seed,
                 number,
@@ -238,7 +249,7 @@ class Study:
         return Refit(chosen, _is_proven(fitted), p_values=p_values)
 
     @property
-    def _for_splitting(self) -> Sample:
+    def for_splitting(self) -> Sample:
         """With the events, which only a formula may have named."""
         return (
             replace(self.sample, y=self.design.sample.y) if self.design.target.kind else self.sample
@@ -253,6 +264,11 @@ class Study:
                 groupings or [None], 1 / count
             )
         return np.minimum(1, count * p_values)
+
+
+def picks_columns(selector: Any) -> bool:
+    """Whether no step makes new columns."""
+    return all(hasattr(step, "get_support") for step in steps_of(selector))
 
 
 def forced_features(fitted: Any) -> list[str]:
@@ -285,7 +301,7 @@ def _design(template: Any, sample: Sample, estimator: Any) -> Design:
     # The family is the last step's, so the kind of target must be too.
     has_family = isinstance(last, Selector) and last.shared_options().family != "auto"
     task = task_of(last if has_family else template, sample)
-    if estimator is not None and estimators_task(estimator) != "auto":
+    if hasattr(estimator, "fit") and estimators_task(estimator) != "auto":
         task = estimators_task(estimator)
     own = first.shared_options() if isinstance(first, Selector) else Options()
     table, missing = sample.table, "drop" if own.missing == "drop" else "indicator"

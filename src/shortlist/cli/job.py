@@ -22,6 +22,7 @@ from shortlist.display.summary import counted, in_words
 from shortlist.files.parquet import decimals_as_floats
 from shortlist.files.reading import FileOptions, open_source
 from shortlist.files.source import Source, in_memory
+from shortlist.learners.estimators import is_trees
 
 # Smaller tables are handed over as pandas frames, which are quicker to resample.
 SMALL_CELLS = 20_000_000
@@ -164,6 +165,8 @@ class Job:
                 "Kept missing values (as a level, as the median with a flag, or as the average "
                 "where there are under 10) in"
             )
+            if is_trees(selector.predictor()):
+                rule = "Let each split send missing values to either side, in"
             if self.shared["missing"] == "drop":
                 rule = "Dropped the rows with missing values in"
             notes.append(f"{rule} {in_words(gappy, 8)}; --missing changes that.")

@@ -130,7 +130,9 @@ _methods = _all(
     option("--n-best", type=COUNT, metavar="N", help="best-subset: how many subsets to list."),
     option("--all-sizes", is_flag=True, help="best-subset: list the best of each size."),
     option("--time-limit", type=float, metavar="SECONDS", help="best-subset.  [60]"),
-    option("-k", "--k", type=COUNT, metavar="N", help="mrmr, rfe, sequential: how many to keep."),
+    option(
+        "-k", "--k", type=COUNT, metavar="N", help="mrmr, rfe, sequential, trees: how many to keep."
+    ),
     option("--score-func", metavar="NAME", type=str.upper, help="mrmr: JMI, MID, FCQ and others."),
     option("--step", type=COUNT, metavar="N", help="rfe: how many leave in each round."),
     option("--floating", is_flag=True, help="sequential: also step back."),
@@ -139,7 +141,7 @@ _methods = _all(
         "--cv",
         type=click.IntRange(min=2),
         metavar="N",
-        help="rfe, sequential, genetic: folds.  [5]",
+        help="rfe, sequential, genetic, trees: folds.",
     ),
     option("--scoring", metavar="NAME", help="rfe, sequential, genetic: a scikit-learn scorer."),
     option("--population", type=int, metavar="N", help="genetic.  [50]"),

@@ -6,11 +6,12 @@ One whose name starts with an underscore is loaded only by its family, as it nee
 from importlib import import_module
 from pkgutil import iter_modules
 
-from shortlist.data.checks import check_choice
+from shortlist._types import Array
+from shortlist.data.checks import check_choice, listed
 from shortlist.data.target import Target
 from shortlist.families.base import FAMILIES, Family, Totals
 
-__all__ = ["FAMILIES", "Family", "Totals", "family_for", "task_of_family"]
+__all__ = ["FAMILIES", "Family", "Totals", "check_takes_offset", "family_for", "task_of_family"]
 
 for _module in iter_modules(__path__):
     if not _module.name.startswith("_"):
@@ -34,3 +35,11 @@ def family_for(name: str, target: Target, power: float | None = None) -> Family:
             f"{target.name!r} alone as the target."
         )
     return family
+
+
+def check_takes_offset(family: Family, offset: Array | None) -> None:
+    if offset is not None and not family.takes_offset:
+        others = listed(name for name, kind in FAMILIES.items() if kind.takes_offset)
+        raise ValueError(
+            f"offset= is not for the {family.name} family. Set family= to one of {others}."
+        )

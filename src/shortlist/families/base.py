@@ -178,6 +178,11 @@ class Family:
             return slopes, curvatures
         return slopes * block.weights, curvatures * block.weights
 
+    def row_losses(self, block: Block, eta: Array) -> Array:
+        """Each row's weighted part of a loss that can be compared between fits."""
+        losses = self.held_out_deviances(block.response, eta) / 2
+        return losses if block.weights is None else losses * block.weights
+
     def reaches(self, reach: Array) -> Array:
         """The largest share by which a unit of each parameter changes a mean.
 

@@ -74,6 +74,16 @@ class Cox(Family):
         both[:, order] = expansion.slopes, expansion.curvatures
         return both[:1], both[None, 1:]
 
+    def row_losses(self, block: Block, eta: Array) -> Array:
+        """The loss is no sum over rows. These add up to it, and move as each row's influence."""
+        (family, order), losses = self.arranged(block), np.zeros(len(block.y))
+        if not len(order):
+            return losses
+        weights = np.ones(len(order)) if block.weights is None else block.weights[order]
+        own = family.expand(block.response[order], eta[:, order], weights, 0.0)
+        losses[order] = own.curvatures - own.events * np.log(own.curvatures + 1e-300)
+        return losses + (own.loss() - losses.sum()) / len(losses)
+
     def reaches(self, reach: Array) -> Array:
         """A row's chance moves with its distance from the mean of those at risk."""
         return 2 * reach

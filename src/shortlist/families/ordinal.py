@@ -143,7 +143,7 @@ class Ordinal(Family):
         return 1 / np.expm1(np.minimum(np.diff(self._cuts), 700))
 
     def _codes(self, y: Array) -> Array:
-        return (self.occurs.cumsum() - 1)[y.astype(np.intp)]
+        return np.maximum(self.occurs.cumsum() - 1, 0)[y.astype(np.intp)]
 
     def _misses(self, codes: Array, eta: Array) -> Array:
         """The chances of a higher class than each row's own, and of a lower one."""

@@ -2,3 +2,8 @@
 
 UNLIKELY = 0.01
 """However light a row is, a chance above this is never taken for 0."""
+
+SLOTS = 32
+"""The codes that a tree's column may have."""
+NUMBER, GAPPY, CATEGORY = range(3)
+"""The kinds of a tree's columns. The last code of a gappy number stands for a gap."""

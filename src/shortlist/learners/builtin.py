@@ -18,7 +18,7 @@ from shortlist.data.design import Design, Options, build_design
 from shortlist.data.encoding import Encoding
 from shortlist.data.rows import as_sample
 from shortlist.data.table import as_table
-from shortlist.data.terms import Ragged
+from shortlist.data.terms import Ragged, Terms
 from shortlist.families.links import class_chances, with_reference
 from shortlist.learners.estimators import fit_estimator
 from shortlist.learners.fallback import solved_or
@@ -116,10 +116,15 @@ def by_class(slopes: Array) -> Array:
 
 
 def builtin_importances(model: Any, n_columns: int, rows: TrainingRows, request: Request) -> Array:
-    if request.importance_getter == "permutation" or isinstance(model, Pipeline):
+    if request.importance_getter == "shap" or isinstance(model, Pipeline):
         return column_importances(model, n_columns, rows, request)
     X, part = rows()
     return model.squared_spreads(X, part.weights)
+
+
+def usable_terms(terms: Terms, varies: Array) -> Terms:
+    barred = sorted(set(np.flatnonzero(~varies).tolist()) - set(terms.space.forced))
+    return replace(terms, space=replace(terms.space, barred=tuple(barred)))
 
 
 def sparse_builtin(is_classifier: bool) -> Any:

@@ -23,6 +23,7 @@ from shortlist.learners.builtin import (
     in_scikit_learns_terms,
     sparse_builtin,
 )
+from shortlist.learners.estimators import is_trees
 from shortlist.learners.family_model import BuiltinFamilyModel, needs_own_model
 from shortlist.learners.linear import BuiltinFits, LinearFits, LinearLearner
 from shortlist.learners.protocols import Learner
@@ -40,6 +41,8 @@ def choose_learner(
     the built-in model needs to be told its task.
     """
     table, may_share_work = source.head.table, may_share_work and not after
+    if is_trees(estimator):
+        return _trees(source, options, may_share_work, after)
     if estimator is None and may_share_work:
         given = build_design(source, options)
         design, family = in_scikit_learns_terms(given), _own_family(given.target, options, table)
@@ -82,6 +85,32 @@ def choose_learner(
     classes = np.unique(source.labels).tolist() if is_classifier(estimator) else None
     estimator = make_pipeline(*after, estimator) if after else estimator
     return EstimatorLearner(estimator, source, terms, classes, title=title, family=family)
+
+
+def _trees(
+    source: RowSource, options: Options, may_share_work: bool, after: Sequence[Any]
+) -> Learner:
+    # Imported here because it loads Numba.
+    from shortlist.learners.trees import BoostedTrees, TreeLearner
+
+    if not isinstance(source, Sample):
+        raise needs_memory_error("estimator='trees'")
+    if source.table.is_sparse and not after:
+        raise TypeError("estimator='trees' does not take sparse X. Use X.toarray().")
+    design = build_design(source, options) if may_share_work else None
+    target = design.target if design else target_of(source.y, options.task)
+    own = _own_family(target, options, source.table)
+    classes = target.classes and sorted(target.classes)
+    family = own or family_for(options.family, replace(target, classes=classes))
+    marked = find_columns(source.table, options.categorical, "categorical").tolist()
+    estimator, named = BoostedTrees(family, marked), {"title": "boosted trees", "family": own}
+    if design is None:
+        terms = build_terms(source.table, np.arange(source.table.n_columns), None, None)
+        estimator = make_pipeline(*after, estimator) if after else estimator
+        return EstimatorLearner(estimator, source, terms, classes, **named)  # type: ignore[arg-type]
+    design = replace(design, target=family.target)
+    setting = (design.source, design.terms, classes, design.left_out)
+    return TreeLearner(estimator, *setting, design=design, **named)  # type: ignore[arg-type]
 
 
 def _own_family(target: Target, options: Options, table: Table) -> Family | None:

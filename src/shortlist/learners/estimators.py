@@ -25,6 +25,13 @@ from shortlist._types import Array
 _BINDING = ("sample_weight", "offset")
 
 
+def is_trees(estimator: Any) -> bool:
+    """Whether it names our own booster."""
+    if isinstance(estimator, str) and estimator != "trees":
+        raise ValueError(f"estimator={estimator!r} is not known. Give an estimator, or 'trees'.")
+    return isinstance(estimator, str)
+
+
 def cloned(estimator: Any) -> Any:
     try:
         return clone(estimator)
@@ -56,7 +63,7 @@ def fit_estimator(estimator: Any, X: Any, y: Any, roles: Mapping[str, Array], **
 def score_estimator(
     scorer: Callable[..., float], estimator: Any, X: Any, y: Any, weights: Array | None
 ) -> float:
-    if weights is None or not _accepts(scorer, "sample_weight"):
+    if weights is None or not accepts(scorer, "sample_weight"):
         return float(scorer(estimator, X, y))
     with config_context(enable_metadata_routing=False):
         return float(scorer(estimator, X, y, sample_weight=weights))
@@ -82,6 +89,10 @@ def routing_of(estimator: Any) -> Any:
 
 def final_step(estimator: Any) -> Any:
     return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def is_linear_model(estimator: Any) -> bool:
+    return type(final_step(estimator)).__module__.startswith("sklearn.linear_model")
 
 
 def _is_routed(estimator: Any, roles: Mapping[str, Array], params: Mapping[str, Any]) -> bool:
@@ -133,7 +144,7 @@ def _addressed(estimator: Any, name: str, values: Array) -> dict[str, Array]:
     has_own_folds = isinstance(estimator, GridSearchCV | RandomizedSearchCV | RFECV)
     if has_fit_parameter(estimator, name) or (name == "groups" and has_own_folds):
         return {name: values}
-    if name != "sample_weight" or isinstance(estimator, RFECV) or not _accepts(estimator.fit, name):
+    if name != "sample_weight" or isinstance(estimator, RFECV) or not accepts(estimator.fit, name):
         return {}
     # A meta-estimator passes unnamed keywords on to what it wraps.
     inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
@@ -142,6 +153,6 @@ def _addressed(estimator: Any, name: str, values: Array) -> dict[str, Array]:
     return {name: values} if hasattr(estimator, "predict") else {}
 
 
-def _accepts(function: Callable[..., Any], name: str) -> bool:
+def accepts(function: Callable[..., Any], name: str) -> bool:
     parameters = inspect.signature(function).parameters
     return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())

@@ -15,7 +15,7 @@ from shortlist.data.rows import RowSource
 from shortlist.data.table import needs_memory_error
 from shortlist.data.terms import Ragged, Terms
 from shortlist.families import Family
-from shortlist.learners.builtin import BuiltinModel, by_class, penalised
+from shortlist.learners.builtin import BuiltinModel, by_class, penalised, usable_terms
 from shortlist.learners.estimators import cloned, fit_estimator
 from shortlist.learners.fallback import WithFallback, solved_or
 from shortlist.learners.protocols import Fits, Request, Result
@@ -248,9 +248,7 @@ class BuiltinFits(LinearFits):
         return model.adopt(encoding, design.target.classes, fit)
 
     def _usable_terms(self) -> Terms:
-        terms = self.design.terms
-        barred = sorted(set(np.flatnonzero(~self.varies).tolist()) - set(terms.space.forced))
-        return replace(terms, space=replace(terms.space, barred=tuple(barred)))
+        return usable_terms(self.design.terms, self.varies)
 
     def _squared_importances(self, position: int, subset: Array, slopes: Array) -> Array:
         squares = super()._squared_importances(position, subset, slopes)

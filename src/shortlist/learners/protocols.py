@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from shortlist._types import Array, Fold, OnStatus, Subset, silent
-from shortlist.data.rows import RowSource
+from shortlist.data.rows import RowSource, Sample
 from shortlist.data.terms import Terms
 from shortlist.families import Family
 from shortlist.learners.scoring import Scoring
@@ -25,6 +25,8 @@ class Request:
     seed: int = 0
     n_jobs: int | None = None
     on_status: OnStatus = silent
+    inner_folds: Callable[[Sample], list[Fold]] | None = None
+    """Folds within some training rows, for early stopping and held-out importances."""
 
 
 class Fits(Protocol):

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import _safe_indexing
 
-from shortlist._types import Array, Subset, silent
+from shortlist._types import Array, Fold, Subset, silent
 from shortlist.data.checks import listed, muted
 from shortlist.data.outcomes import is_structured
 from shortlist.data.rows import RowSource, Sample
@@ -18,15 +18,18 @@ from shortlist.data.table import NUMBER, as_table
 from shortlist.data.terms import Terms
 from shortlist.families import Family
 from shortlist.kernels.workers import Workers
+from shortlist.learners.boosters import lacks_rows_to_stop_on, stopping_keywords
 from shortlist.learners.estimators import (
     final_step,
     fit_estimator,
     score_estimator,
     weights_for_score,
 )
-from shortlist.learners.importances import column_importances
+from shortlist.learners.importances import column_importances, falls_in_score
 from shortlist.learners.narrowing import Narrower, is_about_other_rows
 from shortlist.learners.protocols import Fits, Request, Result
+
+N_SHUFFLES = 5
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,24 @@ class Refitter:
         return np.unique(self.learner.terms.sources.gather(subset))
 
     def fit(self, columns: Array, fold: int | None) -> Any:
+        return self._fit(columns, self._training(fold))
+
+    def _fit(self, columns: Array, train: Array | None) -> Any:
         """With no columns, a model that always predicts the mean or the class shares."""
-        train = None if fold is None else self.request.folds[fold][0]
         estimator, params = self._narrower(columns) if len(columns) else (None, {})
         if estimator is None:
             is_classes = is_classifier(self.learner.estimator)
             estimator = DummyClassifier() if is_classes else DummyRegressor()
+        watched, stopping = None, {}
+        if lacks_rows_to_stop_on(estimator, params):
+            train, watched = self._inner_folds(train)[0]
         X, part = self._rows(columns, train)
-        params, y = self._for_rows(params, part), part.labels
+        if watched is not None:
+            its_X, its = self._rows(columns, watched)
+            stopping = stopping_keywords(
+                estimator, (X, part.labels), its_X, its.labels, its.weights
+            )
+        params, y = self._for_rows(params, part) | stopping, part.labels
         if isinstance(estimator, DummyRegressor) and is_structured(y):
             y = part.y.series(0)
         try:
@@ -102,11 +115,31 @@ class Refitter:
 
     def importances(self, estimator: Any, subset: Array, fold: int | None) -> Array:
         request, own = self.request, self.learner.terms.sources.select(subset)
-        columns, train = self.columns(subset), None if fold is None else request.folds[fold][0]
-        rows = partial(self._rows, columns, train)
+        rows = partial(self._rows, columns := self.columns(subset), self._training(fold))
         values = self.learner.column_importances(estimator, len(columns), rows, request)
-        summed = own.sums(values[columns.searchsorted(own.values)])
-        return summed if request.importance_getter == "permutation" else np.sqrt(summed)
+        return np.sqrt(own.sums(values[columns.searchsorted(own.values)]))
+
+    def permutation_importances(self, subset: Array, fold: int | None) -> Array:
+        """On rows held out from the training rows, so that a fold's test rows stay unseen."""
+        columns, own = self.columns(subset), self.learner.terms.sources.select(subset)
+        inner, falls = self._inner_folds(self._training(fold)), []
+        for train, test in inner:
+            estimator, count = self._fit(columns, train), -(-N_SHUFFLES // len(inner))
+            with muted():
+                falls.append(
+                    falls_in_score(estimator, *self._rows(columns, test), count, self.request)
+                )
+        # A few held-out rows of one class may have no score.
+        means = np.nan_to_num(falls).mean(axis=0)
+        return own.sums(means[columns.searchsorted(own.values)])
+
+    def _training(self, fold: int | None) -> Array | None:
+        return None if fold is None else self.request.folds[fold][0]
+
+    def _inner_folds(self, rows: Array | None) -> list[Fold]:
+        assert self.request.inner_folds is not None
+        rows = np.arange(self.sample.n_rows) if rows is None else rows
+        return [(rows[a], rows[b]) for a, b in self.request.inner_folds(self.sample.view(rows))]
 
     @cached_property
     def _narrower(self) -> Narrower:
@@ -185,6 +218,8 @@ class Refits:
 
     def importances(self, subset: Array, n_leaving: int, fold: int | None = None) -> Array:
         refitter, columns = self.refitter, self.refitter.columns(subset)
+        if self.request.importance_getter == "permutation":
+            return refitter.permutation_importances(subset, fold)
         estimator = refitter.fit(columns, fold)
         if fold is not None:
             self._scored[_key(columns, fold)] = refitter.score(estimator, columns, fold)

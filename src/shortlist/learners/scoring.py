@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from sklearn import metrics
+from sklearn.base import is_classifier
 
 from shortlist._types import Array
 from shortlist.data.checks import suggestion
 from shortlist.data.target import event_position
 from shortlist.families.links import class_chances, with_reference
+from shortlist.learners.estimators import accepts, final_step
 from shortlist.measures.metrics import Confusion, auc
 
 Batch = Callable[[Array, Array, Array], Array]
@@ -120,8 +122,13 @@ _OF_CHANCES: dict[str, Callable[..., float]] = {
 
 
 def _own_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    return estimator.score(X, y, **weights)
+    if sample_weight is None:
+        return estimator.score(X, y)
+    if accepts(final_step(estimator).score, "sample_weight"):
+        return estimator.score(X, y, sample_weight=sample_weight)
+    # CatBoost's own score is one of these, but takes no weights.
+    metric = metrics.accuracy_score if is_classifier(estimator) else metrics.r2_score
+    return metric(y, estimator.predict(X), sample_weight=sample_weight)
 
 
 def _batch(name: str, classes: list[Any] | None) -> Batch | None:

@@ -62,11 +62,7 @@ class Coding:
         """Variables by rows."""
         dtype = np.uint8 if self.levels.max() <= 256 else np.uint16
         codes = np.empty((len(self.columns) + 1, sample.n_rows), dtype=dtype)
-        for part in _read_chunks(sample.table, len(self.numbers)):
-            variables = self.numbers[part]
-            self.cuts.write(
-                _read(sample.table, self.columns[variables]), part.start, variables, codes
-            )
+        write_bins(sample.table, self.columns[self.numbers], self.cuts, self.numbers, codes)
         for variable, factor in self.factors.items():
             found = factor.codes(sample.table, self.columns[variable])
             if found.min() < 0:
@@ -92,10 +88,22 @@ def _find_cuts(source: RowSource, columns: Array, target: Target, crossed: int) 
     if not isinstance(source, Sample):
         chunks = column_chunks(len(columns), BLOCK_CELLS // 32)
         return streamed_cuts(source, [partial(read, part) for part in [*chunks, None]], crossed)
-    n_rows, rule = source.n_rows, BinRule.of(source.n_rows, crossed)
-    chunks = _read_chunks(source.table, len(columns))
-    mapper = in_order if n_rows * len(columns) > BLOCK_CELLS else map
-    return n_rows, Cuts.joined([*mapper(lambda p: Cuts.of(read(p, source), rule), [*chunks, None])])
+    rule = BinRule.of(source.n_rows, crossed)
+    of_target = Cuts.of(read(None, source), rule)
+    return source.n_rows, Cuts.joined([*cuts_in_memory(source.table, columns, rule), of_target])
+
+
+def cuts_in_memory(table: Table, columns: Array, rule: BinRule) -> list[Cuts]:
+    """A few columns at a time."""
+    mapper = in_order if table.n_rows * len(columns) > BLOCK_CELLS else map
+    chunks = _read_chunks(table, len(columns))
+    return [*mapper(lambda part: Cuts.of(_read(table, columns[part]), rule), chunks)]
+
+
+def write_bins(table: Table, columns: Array, cuts: Cuts, rows: Array, codes: Array) -> None:
+    """Code these columns, which are the first of `cuts`, into these rows of `codes`."""
+    for part in _read_chunks(table, len(columns)):
+        cuts.write(_read(table, columns[part]), part.start, rows[part], codes)
 
 
 def _read_chunks(table: Table, n_columns: int) -> list[slice]:

@@ -5,7 +5,7 @@ fall in are tallied again, more finely, until none is left.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -44,6 +44,11 @@ class BinRule:
         affordable = max(bins, n_rows // 10**crossed, min(10, n_rows // 2))
         return cls(bins, min(kernels.MOST_BINS, affordable))
 
+    @property
+    def most_bins(self) -> int:
+        """A value with a bin of its own may part the values around it."""
+        return max(kernels.MOST_BINS, 2 * self.bins)
+
 
 @dataclass(frozen=True)
 class Cuts:
@@ -57,7 +62,7 @@ class Cuts:
         """Of whole columns in memory."""
         small = Tally.of_small(X, 2 * kernels.SMALL)
         sizes, has_gaps = small.sizes, np.zeros(X.shape[1], dtype=bool)
-        edges, n_bins = np.zeros((len(sizes), kernels.MOST_BINS)), np.empty_like(sizes)
+        edges, n_bins = np.zeros((len(sizes), rule.most_bins)), np.empty_like(sizes)
         setting = (rule.bins, rule.most_distinct, edges, n_bins)
         if len(rest := np.flatnonzero(sizes < 0)) < len(sizes):
             kernels.cut_tallies(small.values, small.counts, sizes, *setting)
@@ -69,6 +74,15 @@ class Cuts:
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def at_most(self, count: int) -> Self:
+        """With evenly spaced edges, of a column that has more bins."""
+        steps = np.maximum(self.n_bins / count, 1)[:, None]
+        edges = np.take_along_axis(self.edges, (np.arange(1, count) * steps).astype(int) - 1, 1)
+        return replace(self, edges=edges, n_bins=np.minimum(self.n_bins, count))
+
+    def take(self, columns: Array) -> Self:
+        return type(self)(*(values[columns] for values in vars(self).values()))
 
     def write(self, X: Array, first: int, rows: Array, codes: Array) -> None:
         """Code the columns of X, which are this one's from `first` on, into these rows."""

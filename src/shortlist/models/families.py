@@ -1,9 +1,8 @@
 """Build the model of a design under a family."""
 
-from shortlist.data.checks import listed
 from shortlist.data.design import Design, all_constant_error
 from shortlist.data.target import one_value_error
-from shortlist.families import FAMILIES, Family, family_for
+from shortlist.families import Family, check_takes_offset, family_for
 from shortlist.models.least_squares import LeastSquares
 from shortlist.models.protocols import Likelihood
 from shortlist.solvers.compression import compress
@@ -11,11 +10,8 @@ from shortlist.solvers.compression import compress
 
 def build_model(design: Design, family: Family | str) -> Likelihood:
     family = family_for(family, design.target) if isinstance(family, str) else family
-    if (has_offset := design.source.head.offset is not None) and not family.takes_offset:
-        others = listed(name for name, kind in FAMILIES.items() if kind.takes_offset)
-        raise ValueError(
-            f"offset= is not for the {family.name} family. Set family= to one of {others}."
-        )
+    check_takes_offset(family, design.source.head.offset)
+    has_offset = design.source.head.offset is not None
     if not family.is_row_separable:
         block = design.dense()
         design.require_finite(block.y)

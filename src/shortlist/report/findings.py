@@ -15,6 +15,8 @@ from shortlist.resampling.members import declares_itself
 SHAKY_BELOW = 0.6
 CONFIRMED_BELOW = 0.05
 NEAR_MISSES = 10
+# Trees do clearly better only if the selection lacks this share of their gain over no columns.
+LEAST_SHARE_LACKING = 0.03
 SCORE_NAMES = {
     "r2": "R²",
     "roc_auc": "ROC AUC",
@@ -43,6 +45,9 @@ class Findings:
     stability: float
     p_values: dict[str, float]
     untested: dict[str, str]
+    curved: list[str]
+    missed: list[str]
+    pairs: list[tuple[str, str]]
     later: dict[str, str]
     substitutes: dict[str, dict[str, float]]
     n_unproven: int
@@ -65,6 +70,17 @@ class Findings:
         return float(np.mean(self.fold_scores["baseline"]))
 
     @property
+    def score_trees(self) -> float:
+        return float(np.mean(self.fold_scores.get("trees", np.nan)))
+
+    @property
+    def trees_do_better(self) -> bool:
+        lacking = LEAST_SHARE_LACKING * (self.score_trees - self.score_baseline)
+        return self.score_trees - self.score > lacking and all(
+            self._is_clearly_above("trees", other) for other in ("selected", "baseline")
+        )
+
+    @property
     def score_std(self) -> float:
         return float(np.std(self.fold_scores["selected"]))
 
@@ -75,6 +91,10 @@ class Findings:
     @property
     def score_baseline_std(self) -> float:
         return float(np.std(self.fold_scores["baseline"]))
+
+    @property
+    def method(self) -> str:
+        return type(self.selector).__name__
 
     @property
     def score_name(self) -> str:
@@ -107,17 +127,39 @@ class Findings:
         other = f" (by {self.all_features_scored_by})" * (
             self.all_features_scored_by != self.scored_by
         )
+        verb = "have" if self.scored_by.endswith(" trees") else "has"
         how_well = (
             f"On {'later ' * bool(self.later)}rows that the selection never saw, {self.scored_by} "
-            f"has {self.score_name} {self.score:.3f}, against {self.score_all_features:.3f} with "
-            f"every candidate{other} and {self.score_baseline:.3f} with none."
+            f"{verb} {self.score_name} {self.score:.3f}, against {self.score_all_features:.3f} "
+            f"with every candidate{other} and {self.score_baseline:.3f} with none."
         )
         if not self._is_clearly_above("selected", "baseline"):
             how_well += " That is no clear gain over using no columns, so do not rely on it."
         elif self._is_clearly_above("all_features", "selected"):
             how_well += " The columns left out still hold some information."
         cut = f"A time limit cut {counted(self.n_unproven, 'refit')} short." * bool(self.n_unproven)
-        return [sentence for sentence in (which, how_well, *self._trust(), cut) if sentence]
+        sentences = (which, self._against_trees(), how_well, *self._trust(), *self._shapes(), cut)
+        return [sentence for sentence in sentences if sentence]
+
+    def _against_trees(self) -> str:
+        if not self.trees_do_better:
+            return ""
+        start = (
+            f"But boosted trees predict clearly better, with {self.score_name} "
+            f"{self.score_trees:.3f} against {self.score:.3f}."
+        )
+        if not self.missed:
+            return f"{start} The gain comes from curves or pairs, and not from other columns."
+        cure = " TreeSelector (--method trees) finds such columns." * (
+            self.method != "TreeSelector"
+        )
+        return f"{start} They use {in_words(self.missed, 12)}, which the selection missed.{cure}"
+
+    def _shapes(self) -> Iterator[str]:
+        if self.curved:
+            yield f"No straight line shows the effect of {in_words(self.curved, 12)}, but trees do."
+        if named := [f"{a} with {b}" for a, b in self.pairs[:3]]:
+            yield f"The strongest pair{' is' if len(named) == 1 else 's are'} {in_words(named)}."
 
     def _trust(self) -> Iterator[str]:
         def named(names: list[str]) -> str:
@@ -191,6 +233,7 @@ class Findings:
             "selected": "the selection",
             "all_features": "every candidate",
             "baseline": "none",
+            "trees": "those that trees choose",
         }
         rows = [
             (labels[k], round(float(np.mean(v)), 4), round(float(np.std(v)), 4))
@@ -211,7 +254,7 @@ class Findings:
             if name not in ("selector", "residuals")
         }
         plain["verdicts"] = {name: self.verdict(name) for name in self.selected}
-        return deepcopy(plain) | {name: getattr(self, name) for name in scores}
+        return deepcopy(plain) | {name: getattr(self, name) for name in [*scores, "score_trees"]}
 
     def __repr__(self) -> str:
         return repr(self.summary())

@@ -72,8 +72,10 @@ class EffectDisplay(Display):
     def from_estimator(
         cls, selector: Any, term: str | None = None, *, ax: "Axes | None" = None
     ) -> Self:
-        """`term` is a name such as "curve(age)" or "age:sex"; by default the first."""
-        if not (effects := fitted_attribute(selector, "model_").effects):
+        """`term` is a name such as "curve(age)", "age:sex" or, for trees, "age"; or the first."""
+        effects = getattr(selector, "effects_", None)
+        effects = fitted_attribute(selector, "model_").effects if effects is None else effects
+        if not effects:
             raise ValueError(
                 "The model has no curve or pair. Set curves=True or interactions=True."
             )

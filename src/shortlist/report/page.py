@@ -40,10 +40,8 @@ def render(result: Findings) -> str:
     )
     environment.filters |= {"text": printable, "p": lambda value: cell_text(PValue(value))}
     environment.tests["grid"] = lambda part: isinstance(part, Grid)
-    selector = result.selector
     return environment.get_template("page.html").render(
         result=result,
-        method=type(selector).__name__,
         details=result.method_details(),
         pictures=_pictures(result),
         unfolded=FEATURES_UNFOLDED,

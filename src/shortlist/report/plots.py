@@ -57,7 +57,7 @@ class SearchPathDisplay(Display):
 
 @dataclass
 class ScoreBySizeDisplay(Display):
-    """The best score found at each size, by RFECV, best subset, stepwise or sequential search."""
+    """The best score that a search found at each size."""
 
     sizes: Array
     scores: Array
@@ -72,6 +72,10 @@ class ScoreBySizeDisplay(Display):
             keys = ("n_features", "mean_test_score", "std_test_score")
             sizes, scores, spreads = (selector.cv_results_[key] for key in keys)
             return cls(sizes, scores, spreads, chosen, name).plot(ax)
+        if hasattr(selector, "importances_"):
+            columns = zip(*((s.size, s.loss, s.error) for s in selector.steps_), strict=True)
+            sizes, losses, errors = map(np.array, columns)
+            return cls(sizes, losses, errors, chosen, name).plot(ax)
         if hasattr(selector, "subsets_"):
             best = {len(subset.features): subset.score for subset in reversed(selector.subsets_)}
         else:
@@ -168,6 +172,42 @@ class GeneticDisplay(Display):
         ax.set_xlabel("Generation")
         ax.set_ylabel(self.score_name, parse_math=False)
         ax.legend(frameon=False)
+
+
+@dataclass
+class BorutaDisplay(Display):
+    """The leading features' importances over the rounds, beside the best shadow's."""
+
+    names: list[str]
+    decisions: list[str]
+    quartiles: Array
+    """The three of each feature, and then of the best shadow."""
+
+    @classmethod
+    def from_estimator(cls, selector: Any, *, ax: "Axes | None" = None) -> Self:
+        history, names = fitted_attribute(selector, "importance_history_"), [*selector.decisions_]
+        order = np.argsort(-np.nansum(history, axis=0), kind="stable")
+        order = order[~np.isnan(history[0, order])][
+            : min(len(selector.selected_features_) + 8, MOST_ROWS)
+        ]
+        shown = np.column_stack([history[:, order], [r.best_shadow for r in selector.history_]])
+        leading = [names[term] for term in order]
+        decisions = [selector.decisions_[name] for name in leading]
+        return cls(leading, decisions, np.nanquantile(shown, [0.25, 0.5, 0.75], axis=0).T).plot(ax)
+
+    def draw(self, ax: "Axes") -> None:
+        low, middle, high = self.quartiles[-1]
+        ax.axvspan(low, high, color=ACCENT, alpha=0.2, lw=0, label="best shadow")
+        for word, colour in [("confirmed", MAIN), ("tentative", "#e0a030"), ("rejected", FAINT)]:
+            if rows := [i for i, decision in enumerate(self.decisions) if decision == word]:
+                ax.hlines(rows, *self.quartiles[rows][:, ::2].T, color=colour)
+                ax.scatter(self.quartiles[rows, 1], rows, color=colour, s=18, label=word)
+        label_rows(ax, self.names, "No column varies")
+        # Importances span many powers of ten, and may be 0.
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(middle or 1e-3)))
+        ax.set_xlim(left=0)
+        ax.set_xlabel("Importance")
+        ax.legend(frameon=False, loc="lower right")
 
 
 @dataclass

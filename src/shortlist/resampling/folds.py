@@ -13,9 +13,13 @@ from shortlist._types import Array, Fold
 from shortlist.data.checks import check_count
 from shortlist.data.rows import Sample
 from shortlist.resampling.seeds import seeded_splitter
+from shortlist.resampling.time import forward_folds
 
 N_HALF_SAMPLES = 50
 MOST_EVENTS = 0.6
+# Trees are tested on a quarter of the rows, so many times on a table of at least so many.
+TREE_FOLDS = [(8000, 2), (1000, 4), (0, 8)]
+ROWS_FOR_ONE_FOLD = 2000
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,34 @@ def make_folds(
     cv: Any, sample: Sample, stratify: bool, seed: int, *, shuffle: bool = True
 ) -> list[Fold]:
     return list(each_fold(cv, sample, stratify, seed, shuffle, "cv"))
+
+
+def folds_for_trees(cv: Any, sample: Sample, stratify: bool, seed: int) -> list[Fold]:
+    """Unless told, repeated on a small table and cut short on a large one."""
+    if sample.time is not None and (cv is None or isinstance(cv, Integral)):
+        return forward_folds(4 if cv is None else int(cv), sample.time)
+    if cv is not None:
+        return make_folds(cv, sample, stratify, seed)
+    count = next(count for least, count in TREE_FOLDS if sample.n_rows >= least)
+    return _quarters(sample, stratify, seed, count)
+
+
+def inner_folds(sample: Sample, stratify: bool, seed: int) -> list[Fold]:
+    """Within training rows. One is enough where they are many."""
+    if sample.time is not None:
+        return forward_folds(3, sample.time)[-1:]
+    return _quarters(sample, stratify, seed, 1 if sample.n_rows >= ROWS_FOR_ONE_FOLD else 4)
+
+
+def _quarters(sample: Sample, stratify: bool, seed: int, count: int) -> list[Fold]:
+    """Each tests a quarter of the rows. Past four, the rows are dealt again."""
+    stratify = stratify and sample.y.n_columns == 1
+    dealt = (_deal(sample, stratify, 4, seed, i) for i in range(-(-count // 4)))
+    masks = [parts == part for parts in dealt for part in range(4)]
+    folds = [(np.flatnonzero(~m), np.flatnonzero(m)) for m in masks if 0 < m.sum() < len(m)]
+    if not folds:
+        raise ValueError("groups has only one value. Leave it out, or give several groups.")
+    return folds[:count]
 
 
 def each_split(splitter: Any, sample: Sample, stratify: bool, seed: int) -> Iterator[Fold]:
@@ -97,6 +129,12 @@ def each_fold(
 
 def half_sample(sample: Sample, stratify: bool, *seed: int) -> Fold:
     """Half of the rows, of each class, or of the groups; and the other half."""
+    is_train = _deal(sample, stratify, 2, *seed) == 0
+    return np.flatnonzero(is_train), np.flatnonzero(~is_train)
+
+
+def _deal(sample: Sample, stratify: bool, count: int, *seed: int) -> Array:
+    """For each row, which of so many even parts it is in."""
     rng, stratify = np.random.default_rng(seed), stratify or _has_few_events(sample)
     strata = _class_codes(sample) if stratify else np.zeros(sample.n_rows, dtype=np.intp)
     units = np.arange(sample.n_rows)
@@ -106,9 +144,9 @@ def half_sample(sample: Sample, stratify: bool, *seed: int) -> Fold:
     order = rng.permutation(len(strata))
     if stratify:
         order = order[strata[order].astype(np.int16).argsort(kind="stable")]
-    is_train = np.zeros(len(strata), dtype=bool)
-    is_train[order[rng.integers(2) :: 2]] = True
-    return np.flatnonzero(is_train[units]), np.flatnonzero(~is_train[units])
+    parts = np.empty(len(strata), dtype=np.uint8)
+    parts[order] = (np.arange(len(order)) - rng.integers(count)) % count
+    return parts[units]
 
 
 def _has_few_events(sample: Sample) -> bool:

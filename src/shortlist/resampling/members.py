@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from shortlist.data.rows import Sample
 from shortlist.data.target import target_task
-from shortlist.learners.estimators import cloned
+from shortlist.learners.estimators import cloned, is_linear_model, is_trees
 from shortlist.learners.tracing import steps_of
 
 
@@ -59,10 +59,20 @@ def stated_task(selector: Any) -> str:
 
 
 def predictor_of(selector: Any) -> Any:
-    """The classifier or regressor by which a wrapper, ours or another's, judges; or None."""
+    """The classifier, regressor or "trees" that a wrapper, ours or another's, uses; or None."""
     last = steps_of(selector)[-1]
     inner = last.predictor() if declares_itself(last) else getattr(last, "estimator", None)
-    return inner if inner is not None and estimators_task(inner) != "auto" else None
+    is_own = declares_itself(last) and is_trees(inner)
+    return inner if is_own or (hasattr(inner, "fit") and estimators_task(inner) != "auto") else None
+
+
+def may_pick_curves(selector: Any) -> bool:
+    """Whether its picks may act only through curves or pairs."""
+    last = steps_of(selector)[-1]
+    if declares_itself(last):
+        return last.abilities.curves
+    inner = getattr(last, "estimator", None)
+    return inner is None or not is_linear_model(inner)
 
 
 def estimators_task(estimator: Any) -> str:

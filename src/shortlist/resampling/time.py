@@ -5,6 +5,9 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from shortlist._types import Array, Fold
 from shortlist.data.checks import check_count
+from shortlist.data.rows import Sample
+
+STRETCHES = 100
 
 
 def forward_folds(count: int, time: Array) -> list[Fold]:
@@ -37,3 +40,10 @@ def time_blocks(time: Array, count: int) -> Array:
     """For each row, which of about `count` stretches of equally many moments it is in."""
     moments = np.unique(time, return_inverse=True)[1]
     return moments * min(count, moments.max() + 1) // (moments.max() + 1)
+
+
+def clusters_of(sample: Sample) -> Array | None:
+    """The rows that count as one in a test: a group, or else a stretch of time."""
+    if sample.groups is not None or sample.time is None:
+        return sample.groups
+    return time_blocks(sample.time, STRETCHES)

@@ -18,6 +18,8 @@ class Abilities:
     """It takes `family`, and its `model_` is the likelihood fit of the chosen terms."""
     outcomes: bool = True
     """It takes survival times, and successes out of trials."""
+    curves: bool = False
+    """Its picks may act only through curves or pairs, which a linear test cannot see."""
     path: str | None = None
     """The attribute that lists what the search did."""
 

@@ -249,7 +249,7 @@ class Selector(SelectorMixin, BaseEstimator):
     def _target_decisions(self, target: Target) -> dict[str, Any]:
         options = self.shared_options()
         decided = {"task": target.task} if hasattr(self, "task") else {}
-        if hasattr(self, "family") and self.predictor() is None:
+        if hasattr(self, "family") and not hasattr(self.predictor(), "fit"):
             decided["family"] = family_for(options.family, target, options.power).name
         return decided
 

@@ -26,6 +26,7 @@ from shortlist.resampling.folds import PairWatcher, each_split
 from shortlist.resampling.loop import Resampler, Split
 from shortlist.resampling.members import (
     check_can_be_refitted,
+    may_pick_curves,
     predictor_of,
     stated_task,
     task_of,
@@ -171,7 +172,10 @@ class EnsembleFS(Selector):
     @property
     def abilities(self) -> Abilities:
         inner = [get_tags(step).input_tags for each in self._members for step in steps_of(each)[:1]]
-        return Abilities(sparse=all(t.sparse for t in inner), gaps=all(t.allow_nan for t in inner))
+        curves = any(may_pick_curves(each) for each in self._members if steps_of(each))
+        return Abilities(
+            sparse=all(t.sparse for t in inner), gaps=all(t.allow_nan for t in inner), curves=curves
+        )
 
     @classmethod
     def for_command(cls, params: dict[str, Any], n_rows: int, n_columns: int) -> Selector:

@@ -179,8 +179,7 @@ class AGA(Wrapper):
         self._store(source.head.table, terms, result.best, [result.best, *others])
         return self
 
-    @property
-    def own_estimator(self) -> Any:
+    def predictor(self) -> Any:
         return self.clf
 
     def plots(self) -> list[Plot]:
@@ -196,7 +195,7 @@ class AGA(Wrapper):
         least_gain = LEAST_GAIN * (
             self._scorer.unit(scorer.baseline) if self._scorer.is_loss else 1
         )
-        price = least_gain if self.clf is None and self.metric == "auto" else 0.0
+        price = least_gain if self.own_estimator is None and self.metric == "auto" else 0.0
 
         def fitness(subsets: Sequence[Subset]) -> Array:
             return scorer.scores(subsets) - price * np.array([len(subset) for subset in subsets])
@@ -210,12 +209,12 @@ class AGA(Wrapper):
 
     def _scoring(self, classes: list[Any] | None) -> Scoring:
         if self.metric == "auto":
-            if self.stated_task() == "auto" and self.clf is not None:
+            if self.stated_task() == "auto" and self.own_estimator is not None:
                 return scoring_rule(None, classes)
-            if self.clf is None or not classes:
+            if self.own_estimator is None or not classes:
                 return scoring_rule(builtin_scoring(classes), classes)
-            ranks = hasattr(self.clf, "predict_proba") or (
-                len(classes) == 2 and hasattr(self.clf, "decision_function")
+            ranks = hasattr(self.own_estimator, "predict_proba") or (
+                len(classes) == 2 and hasattr(self.own_estimator, "decision_function")
             )
             event = event_position(classes, self.positive_class)
             return class_metric("auc" if ranks else "f1", classes, event)

@@ -1,9 +1,6 @@
 """The base of the selectors that fit their own linear or generalised linear model."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -21,6 +18,7 @@ from shortlist.display.summary import Grid, counted
 from shortlist.families import Family, family_for
 from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
+from shortlist.resampling.fitting import wants_final_model
 from shortlist.search.criteria import LEAST_SQUARES_ONLY, Criterion
 from shortlist.search.rules import Rule
 from shortlist.search.shapes import Offers, with_offers
@@ -36,7 +34,6 @@ SELECTION_CAVEAT = Caveat(
 MOST_EFFECTS_PLOTTED = 8
 # A model of given columns looks for pairs only among this many terms.
 MOST_PAIRED = 15
-_wants_no_model = ContextVar("wants_no_model", default=False)
 
 
 class ModelSelector(Selector):
@@ -189,7 +186,7 @@ class ModelSelector(Selector):
     def _store_model(self, table: Table, design: Design, model: Likelihood, chosen: Subset) -> None:
         shapes = as_shaped(design).restricted(chosen).shapes if self.offers_shapes else []
         self._shapes = [tuple(design.terms.named(shape.parents)) for shape in shapes]
-        if _wants_no_model.get():
+        if not wants_final_model():
             return
         self.model_ = fitted_model(table, design, model, chosen)
         estimates = self.model_.estimates
@@ -211,16 +208,6 @@ class ModelSelector(Selector):
 
     def _model_explanation(self) -> list[str | Grid]:
         return [*self.model_.tables(), SELECTION_CAVEAT]
-
-
-@contextmanager
-def without_final_models() -> Iterator[None]:
-    """For refits of which only the selection is read."""
-    token = _wants_no_model.set(True)
-    try:
-        yield
-    finally:
-        _wants_no_model.reset(token)
 
 
 def size_of(design: Design) -> float:

@@ -160,7 +160,12 @@ class mRMR(Selector):
             and not {"forest", "dependence"} & {*kinds}
         )
         return Abilities(
-            lazy=is_lazy, sparse=True, gaps=self._takes_gaps, outcomes=False, path="steps_"
+            lazy=is_lazy,
+            sparse=True,
+            gaps=self._takes_gaps,
+            outcomes=False,
+            curves="F" not in kinds,
+            path="steps_",
         )
 
     @classmethod

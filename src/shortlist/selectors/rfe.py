@@ -39,7 +39,7 @@ class Removal:
 
 def _delegated(name: str) -> Callable[..., Any]:
     def has_it(self: "RFE") -> bool:
-        unfitted = BuiltinModel("classification") if self.estimator is None else self.estimator
+        unfitted = BuiltinModel("classification") if self.own_estimator is None else self.estimator
         return hasattr(getattr(self, "estimator_", unfitted), name)
 
     def method(self: "RFE", X: Any, **params: Any) -> Any:
@@ -62,10 +62,11 @@ class RFE(Wrapper):
         A number or a share of the terms. By default half.
     step : int or float
         How many terms, or what share of all terms, leave in each round.
-    importance_getter : "auto", "standardized", "permutation", str or callable
+    importance_getter : "auto", "standardized", "permutation", "shap", str or callable
         "auto" is `coef_` or `feature_importances_`; a pipeline's come from its last step.
         "standardized" multiplies coefficients by their columns' standard deviations.
-        "permutation" is the fall in the training score when a column is shuffled.
+        "permutation" is the fall in the score on held-out rows when a column is shuffled.
+        "shap" is the mean size of LightGBM's, XGBoost's or CatBoost's own contributions.
     random_state : int
         Seeds the shuffling, and the estimator if its own seed is None.
     task : {"auto", "classification", "regression"}
@@ -182,7 +183,7 @@ class RFE(Wrapper):
 
     @property
     def abilities(self) -> Abilities:
-        objective = self.estimator is not None and recognise(self.estimator)
+        objective = self.own_estimator is not None and recognise(self.estimator)
         is_least_squares = (
             not objective.is_logistic
             if objective
@@ -201,7 +202,7 @@ class RFE(Wrapper):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # The built-in model's kind is not known until the target is.
-        estimator = getattr(self, "estimator_", self.estimator)
+        estimator = getattr(self, "estimator_", self.own_estimator)
         if estimator is None and self.stated_task() != "auto":
             estimator = BuiltinModel(self.stated_task())
         inner = deepcopy(

@@ -159,7 +159,7 @@ class SequentialSelector(Wrapper):
     def _least_gain(self, scorer: SubsetScorer) -> float:
         if self.tol is not None:
             return self.tol
-        is_builtin = self.estimator is None and self.scoring is None
+        is_builtin = self.own_estimator is None and self.scoring is None
         return LEAST_GAIN * self._scorer.unit(scorer.baseline) if is_builtin else 0.0
 
     def _explanation(self) -> list[str | Grid]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from sklearn.utils import Tags, get_tags
@@ -17,11 +18,11 @@ from shortlist.data.table import needs_memory_error
 from shortlist.data.target import target_of
 from shortlist.families import family_for
 from shortlist.learners.choosing import choose_learner
-from shortlist.learners.estimators import cloned, is_routing_on, routing_of
+from shortlist.learners.estimators import cloned, is_linear_model, is_routing_on, routing_of
 from shortlist.learners.family_scoring import OWN_SCORES, family_scoring, own_score
 from shortlist.learners.protocols import Fits, Learner, Request
 from shortlist.learners.scoring import Scoring, scoring_rule
-from shortlist.resampling.folds import make_folds
+from shortlist.resampling.folds import inner_folds, make_folds
 from shortlist.resampling.members import estimators_task
 from shortlist.resampling.seeds import as_seed, seeded
 from shortlist.selectors.abilities import Abilities, Caveat
@@ -35,14 +36,16 @@ LEAST_GAIN = 0.001
 
 
 class Wrapper(Selector):
-    """With no estimator it uses the built-in model, to which `task`, `categorical` and `missing`
-    apply. A user's estimator gets the columns as they came, and decides those things itself.
+    """With no estimator it uses the built-in model, and with "trees" our own booster.
+
+    To those, `task`, `family`, `categorical` and `missing` apply, but trees refuse no gap in X. A
+    user's estimator gets the columns as they came, and decides those things itself.
 
     Attributes
     ----------
     engine_ : str
-        What answered: "linear" where we solved the estimator's objective ourselves, "refit" where
-        the estimator was fitted, or "linear+refit".
+        What answered: "linear" where we solved the estimator's objective ourselves, "trees",
+        "refit" where the estimator was fitted, or two of them, as in "linear+refit".
     """
 
     __metadata_request__fit: ClassVar = dict.fromkeys(["groups", *ROLES], True)
@@ -53,18 +56,25 @@ class Wrapper(Selector):
 
     @property
     def own_estimator(self) -> Any:
-        """None for the built-in model."""
-        return self.estimator
+        """None for a built-in model, of which "trees" is one."""
+        return None if isinstance(self.predictor(), str) else self.predictor()
 
     @property
     def abilities(self) -> Abilities:
+        if isinstance(self.predictor(), str):
+            return Abilities(gaps=True, curves=True, path=self._path)
         if self.own_estimator is None:
             return Abilities(sparse=True, gaps=self._takes_gaps, path=self._path)
-        inner = get_tags(self.own_estimator).input_tags
-        return Abilities(sparse=inner.sparse, gaps=inner.allow_nan, path=self._path)
+        inner, is_linear = (
+            get_tags(self.own_estimator).input_tags,
+            is_linear_model(self.own_estimator),
+        )
+        return Abilities(
+            sparse=inner.sparse, gaps=inner.allow_nan, curves=not is_linear, path=self._path
+        )
 
     def predictor(self) -> Any:
-        return self.own_estimator
+        return self.estimator
 
     def stated_task(self) -> str:
         if self.own_estimator is None:
@@ -128,7 +138,7 @@ class Wrapper(Selector):
         seed, estimator = as_seed(self.random_state), self.own_estimator
         if fit_params and estimator is None:
             raise TypeError(f"The built-in model takes no {listed(fit_params)}. Give an estimator.")
-        estimator = None if estimator is None else seeded(estimator, seed)
+        estimator = self.predictor() if estimator is None else seeded(estimator, seed)
         learner = choose_learner(
             estimator, source, self.shared_options(), may_share_work=not fit_params
         )
@@ -143,8 +153,9 @@ class Wrapper(Selector):
             )
             self.scoring_ = self._scorer.name
         getter, n_jobs = getattr(self, "importance_getter", None), getattr(self, "n_jobs", 1)
+        inner = partial(inner_folds, stratify=is_classes, seed=seed)
         fits = learner.bind(
-            Request(folds, self._scorer, getter, fit_params, seed, n_jobs, on_status)
+            Request(folds, self._scorer, getter, fit_params, seed, n_jobs, on_status, inner)
         )
         yield fits
         self.engine_ = fits.engine

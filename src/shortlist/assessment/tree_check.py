@@ -1,0 +1,74 @@
+"""Ask trees what the selection and its linear tests may have missed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shortlist._types import Fold
+from shortlist.assessment.by_trees import OnTrees
+from shortlist.assessment.curves import held_out_p_values
+from shortlist.assessment.study import Refit, Study, picks_columns
+from shortlist.learners.estimators import is_trees
+from shortlist.report.findings import CONFIRMED_BELOW
+from shortlist.resampling.members import may_pick_curves
+from shortlist.resampling.rankings import support_and_ranks
+
+# Of a test's level, held-out loss gets this share and the linear test the rest.
+CURVES_SHARE, N_HALVES = 0.2, 9
+
+
+def tree_scores(study: Study, folds: Sequence[Fold]) -> dict[str, list[float]]:
+    trees = _trees(study)
+    return {"trees": trees.gated_scores(study.plain_scorer, folds, study.seed)} if trees else {}
+
+
+def missed_by(study: Study, fitted: Any) -> list[str]:
+    """What trees need beside the selection's columns."""
+    if not (trees := _trees(study)) or not picks_columns(fitted):
+        return []
+    support = support_and_ranks(fitted, study.sample.table.n_columns)[0]
+    sample = replace(study.for_splitting, groups=study.groups, time=study.time)
+    return trees.needed_beside(np.flatnonzero(support), sample, study.seed)
+
+
+def with_curves_tested(
+    study: Study, selected: list[str], p_values: dict[str, float], refits: list[Refit]
+) -> tuple[dict[str, float], list[str]]:
+    """Every p-value, and the picks that only held-out loss confirms.
+
+    To leave a test out can only raise a p-value, so those that could change nothing are skipped.
+    """
+    sees_curves = may_pick_curves(study.template) or is_trees(study.plain_scorer.estimator)
+    if not (sees_curves and (trees := _trees(study))):
+        return p_values, []
+    p_values = {name: min(p / (1 - CURVES_SHARE), 1.0) for name, p in p_values.items()}
+    position, refits = (
+        {name: i for i, name in enumerate(trees.design.terms.names)},
+        refits[:N_HALVES],
+    )
+    tested = [
+        name
+        for name in selected
+        if name in position
+        and name not in study.forced
+        and p_values[name] >= CONFIRMED_BELOW
+        and 2 * sum(name in refit.chosen for refit in refits) > len(refits)
+    ]
+    if not tested:
+        return p_values, []
+    halves = [
+        (study.half(number), [position[name] for name in refit.chosen if name in position])
+        for number, refit in enumerate(refits)
+    ]
+    terms = [position[name] for name in tested]
+    own = (
+        held_out_p_values(trees.problem, terms, halves, study.groupings, study.seed) / CURVES_SHARE
+    )
+    p_values |= {n: min(p_values[n], p) for n, p in zip(tested, own.tolist(), strict=True)}
+    return p_values, [name for name in tested if p_values[name] < CONFIRMED_BELOW]
+
+
+def _trees(study: Study) -> OnTrees | None:
+    return study.trees and study.trees.clustered(next(iter(study.groupings), None))

@@ -1,0 +1,1 @@
+"""Boosted trees on binned columns, made for selecting."""

@@ -1,0 +1,43 @@
+"""How surely one pattern in the rows follows the slopes."""
+
+from math import log1p
+
+import numpy as np
+
+from shortlist._types import Array
+
+
+class Residuals:
+    """Slopes from which each pattern that is accepted is taken out, so that its copies fail."""
+
+    def __init__(
+        self, slopes: Array, curvatures: Array, clusters: Array | None, spread_follows_mean: bool
+    ) -> None:
+        self.slopes, self.curvatures = slopes.astype(np.float64), curvatures.astype(np.float64)
+        self.clusters, self.spread_follows_mean = clusters, spread_follows_mean
+
+    def accepts(self, pattern: Array, rows: Array | slice, bar: float) -> bool:
+        """Whether its score test on these rows passes `bar`, on the scale of chi-squared.
+
+        The test allows for uneven variance, for skew and for clusters.
+        """
+        slopes, curvatures = self.slopes[rows], self.curvatures[rows]
+        total = curvatures.sum() + 1e-300
+        slopes = slopes - curvatures * (slopes.sum() / total)
+        pattern = pattern - curvatures @ pattern / total
+        information, score = curvatures @ pattern**2 + 1e-300, slopes @ pattern
+        fitted = curvatures * pattern * (score / information)
+        before, after = slopes * pattern, (slopes - fitted) * pattern
+        plain, observed = slopes @ slopes / total * information, after @ after
+        # Bernstein's mix, where a rare outcome makes the observed variance grow with the score.
+        skewed = plain + (before @ before - plain) / 3
+        variance = max(plain, skewed if self.spread_follows_mean else observed)
+        statistic = score**2 / (variance + 1e-300)
+        if self.clusters is not None:
+            clusters = self.clusters[rows]
+            sums, sizes = (np.bincount(clusters, v) for v in (after, curvatures * pattern**2))
+            df = max(information**2 / (sizes @ sizes + 1e-300) - 1, 0.01)
+            statistic = min(statistic, df * log1p(score**2 / (sums @ sums + 1e-300) / (df + 1)))
+        if statistic > bar:
+            self.slopes[rows] -= fitted
+        return bool(statistic > bar)
