@@ -30,7 +30,7 @@ def split(X, y, seed):
 
 def booster(y, **options):
     kind = lightgbm.LGBMClassifier if is_classes(y) else lightgbm.LGBMRegressor
-    return kind(verbose=-1, **options)
+    return kind(verbose=-1, n_jobs=-1, **options)
 
 
 def linear(y):

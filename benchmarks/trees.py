@@ -151,7 +151,8 @@ def unselective():
         X, X_test, y, y_test = split(*noisy(table, 0), 0)
         models = {"ours": BoostedTrees(), "LightGBM": booster(y)}
         scores[table] = {
-            n: score(m.fit(plain(X), as_stated(y)), plain(X_test), y_test) for n, m in models.items()
+            n: score(m.fit(plain(X), as_stated(y)), plain(X_test), y_test)
+            for n, m in models.items()
         }
     frame = pd.DataFrame(scores).T
     frame.loc["mean"] = frame.mean()

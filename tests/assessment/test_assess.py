@@ -152,7 +152,8 @@ def test_p_values_are_tests_on_the_other_half_and_groups_hold(recorder, rng):
         by_split.append(min(1, 2 * max(classical, clustered)))
     shares = np.arange(1, 20) / 20
     want = (1 - np.log(0.05)) * (np.quantile(by_split[3:], shares) / shares).min()
-    assert result.p_values["x1"] == pytest.approx(want)
+    # The rest of the level is kept for curves, which a selector of unknown kind may pick.
+    assert result.p_values["x1"] == pytest.approx(want / 0.8)
     assert result.frequencies == {"x0": 1, "x1": 1, "x2": 0, "x3": 0}
     assert (result.p_values["x3"], result.stability) == (1, 1)
 

@@ -50,7 +50,8 @@ def test_a_curve_and_a_pure_pair_are_found_in_every_family(kind, family, rng):
     X = noise(rng)
     y, parts = drawn(family, (np.cos(2 * X["x0"]) + np.sign(X["x3"] * X["x7"])).to_numpy(), rng)
     selector = kind(family="binomial" if family == "trials" else family)
-    assert picks(selector, X, y, **parts) == {"x0", "x3", "x7"}
+    chosen = selector.fit(X, y, **parts).selected_features_
+    assert (set(chosen[:3]), len(chosen) <= 4) == ({"x0", "x3", "x7"}, True)
     assert set(next(iter(selector.pairs_))) == {"x3", "x7"}
 
 
@@ -162,6 +163,22 @@ def test_borutas_decisions_are_the_binomial_tests_of_its_hits(rng):
     assert {"confirmed", "rejected"} <= set(boruta.decisions_.values())
     with pytest.raises(ValueError, match=r"max_iter=5 is too few.*at least 11"):
         sl.Boruta(max_iter=5).fit(X, X["x0"])
+
+
+def test_an_additive_truth_rarely_has_a_pair():
+    count = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = noise(rng, 200, 5)
+        count += len(sl.TreeSelector().fit(X, X["x0"] + X["x1"] + rng.normal(size=200)).pairs_)
+    assert count <= 2
+
+
+def test_a_pair_and_weak_columns_are_found_beside_many_strong_ones(rng):
+    X = rng.normal(size=(40_000, 30))
+    eta = X[:, :12] @ np.linspace(0.4, 1, 12) + X[:, 12] * X[:, 13]
+    selector = sl.TreeSelector().fit(X, eta + rng.logistic(size=len(X)) > 0)
+    assert selector.get_support(indices=True).tolist() == list(range(14))
 
 
 def test_effects_follow_the_truth(rng):

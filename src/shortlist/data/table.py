@@ -211,10 +211,12 @@ class PandasTable(Table):
         return self.native[self.rows][:, slice(None) if columns is None else columns]
 
     def _part(self, columns: Array | None) -> pd.DataFrame:
-        part = self._frame.iloc[self.rows]
         if columns is None or self._is_all(columns):
-            return part
-        return part.iloc[:, as_slice(columns) or columns]
+            return self._frame.iloc[self.rows]
+        wanted = as_slice(columns) or columns
+        if isinstance(self.rows, slice) or len(columns) > len(self._dtypes) / 2:
+            return self._frame.iloc[self.rows].iloc[:, wanted]
+        return self._frame.iloc[:, wanted].iloc[self.rows]
 
     def _series(self, column: int) -> pd.Series:
         series = self._frame.iloc[:, column]

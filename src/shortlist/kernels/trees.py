@@ -11,7 +11,7 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.kernels.compiler import inner, kernel
-from shortlist.kernels.limits import CATEGORY, GAPPY, SLOTS
+from shortlist.kernels.limits import CATEGORY, CLASSES, GAPPY, GIVEN, SLOTS
 
 # So many columns' histograms fit in the fastest cache.
 COLUMNS_AT_ONCE = 96
@@ -262,6 +262,110 @@ def fit_values(
             own[node] = rate * min(max(own[node], -longest), longest)
         for i in range(len(nodes)):
             out[i] += own[nodes[i]]
+
+
+@inner
+def _exp_of_negative(x: float) -> float:
+    """To seven digits, in a form that vectorises."""
+    x = max(x, np.float32(-40))  # type: ignore[assignment]
+    whole = np.rint(x * np.float32(1.442695))
+    rest, series = x - whole * np.float32(0.6931472), np.float32(1 / 720)
+    for factor in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = series * rest + np.float32(factor)
+    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)  # type: ignore[return-value]
+
+
+@kernel
+def differentiate(
+    loss: int, raw: Array, y: Array, weights: Array, slopes: Array, curvatures: Array
+) -> None:
+    """For squares or classes. One output is the second class's log odds."""
+    one, n = np.float32(1), len(y)
+    if len(raw) == 1:
+        own, slope, curvature = raw[0], slopes[0], curvatures[0]
+        for i in range(n if loss == CLASSES else 0):
+            odds = _exp_of_negative(-abs(own[i]))
+            rarer = odds / (one + odds)
+            slope[i] = weights[i] * (one - y[i] - rarer if own[i] > 0 else rarer - y[i])
+            curvature[i] = weights[i] * rarer * (one - rarer)
+        for i in range(0 if loss == CLASSES else n):
+            slope[i], curvature[i] = weights[i] * (own[i] - y[i]), weights[i]
+        return
+    highest, total = np.empty(n, np.float32), np.empty(n, np.float32)
+    for i in range(n):
+        highest[i], total[i] = raw[0, i], 0
+    for k in range(1, len(raw)):
+        own = raw[k]
+        for i in range(n):
+            highest[i] = max(highest[i], own[i])
+    for k in range(len(raw)):
+        own, slope = raw[k], slopes[k]
+        for i in range(n):
+            slope[i] = _exp_of_negative(own[i] - highest[i])
+            total[i] += slope[i]
+    for k in range(len(raw)):
+        slope, curvature, label = slopes[k], curvatures[k], np.float32(k)
+        for i in range(n):
+            chance = slope[i] / total[i]
+            slope[i] = weights[i] * (chance - np.float32(y[i] == label))
+            curvature[i] = weights[i] * chance * (np.float32(1.000001) - chance)
+
+
+@inner
+def _mix(mix: Array, values: Array, is_squared: bool, mixed: Array) -> None:
+    for i in range(len(mixed)):
+        mixed[i] = 0
+    for k in range(len(mix)):
+        own, share = values[k], mix[k] * mix[k] if is_squared else mix[k]
+        for i in range(len(mixed)):
+            mixed[i] += share * own[i]
+
+
+@kernel
+def _contrast(mix: Array, slopes: Array, curvatures: Array, mixed: Array) -> None:
+    """Turn a random mix of the outputs towards what is worst fitted, and take its derivatives."""
+    own, size = mixed[0], 1e-30
+    _mix(mix, slopes, False, own)
+    for k in range(len(mix)):
+        slope, total = slopes[k], np.float32(0)
+        for i in range(len(own)):
+            total += slope[i] * own[i]
+        mix[k] = total
+        size = max(size, abs(mix[k]))
+    for k in range(len(mix)):
+        mix[k] /= size
+    _mix(mix, slopes, False, own)
+    _mix(mix, curvatures, True, mixed[1])
+
+
+@kernel
+def boost(
+    matrix: Array, kinds: Array, n_codes: Array, costs: Array, doubts: Array, counts: Array,
+    loss: int, y: Array, weights: Array, slopes: Array, curvatures: Array,
+    least_rows: float, share: float, rate: float, longest: float,
+    nodes: Array, credits: Array, raw: Array,
+    hands: Array, seeds: Array, mixes: Array, features: Array, masks: Array, values: Array,
+) -> None:  # fmt: skip
+    """A tree for each hand of columns. For a loss that is GIVEN, so are the one tree's slopes."""
+    n = len(matrix)
+    packed, rows = np.empty(n, np.int64), np.empty(2 * n + 1, np.uint32)
+    mixed = np.empty((2, n), np.float32)
+    for tree in range(len(hands)):
+        if loss != GIVEN:
+            differentiate(loss, raw, y, weights, slopes, curvatures)
+        slope, curvature = slopes[0], curvatures[0]
+        if len(raw) > 1:
+            _contrast(mixes[tree], slopes, curvatures, mixed)
+            slope, curvature = mixed[0], mixed[1]
+        if hands.shape[1]:
+            grow(
+                matrix, hands[tree], kinds, n_codes, costs, slope, curvature, least_rows, share,
+                seeds[tree], counts, packed, rows, features[tree], masks[tree],
+            )  # fmt: skip
+        fit_values(
+            matrix, features[tree], masks[tree], doubts, slopes, curvatures, rate, longest, nodes,
+            values[tree], credits, raw,
+        )  # fmt: skip
 
 
 @kernel

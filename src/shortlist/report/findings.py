@@ -70,11 +70,13 @@ class Findings:
         return float(np.mean(self.fold_scores["baseline"]))
 
     @property
-    def score_trees(self) -> float:
-        return float(np.mean(self.fold_scores.get("trees", np.nan)))
+    def score_trees(self) -> float | None:
+        return float(np.mean(scores)) if (scores := self.fold_scores.get("trees")) else None
 
     @property
     def trees_do_better(self) -> bool:
+        if self.score_trees is None:
+            return False
         lacking = LEAST_SHARE_LACKING * (self.score_trees - self.score_baseline)
         return self.score_trees - self.score > lacking and all(
             self._is_clearly_above("trees", other) for other in ("selected", "baseline")
@@ -181,7 +183,7 @@ class Findings:
             yield f"{some(self.forced, 'was', 'were')} forced in: {named(self.forced)}."
         for why in dict.fromkeys(self.untested.values()):
             names = [name for name in self.untested if self.untested[name] == why]
-            reason = ("for each, " * (len(names) > 1) + why).capitalize()
+            reason = f"For each, {why}" if len(names) > 1 else why[0].upper() + why[1:]
             yield f"{some(names, 'is', 'are')} untested: {named(names)}. {reason}."
         if not shaky and (by_verdict["confirmed"] or by_verdict["steady"]):
             other = "other " * bool(self.forced or self.untested)

@@ -87,7 +87,9 @@ class EffectDisplay(Display):
         x = np.arange(len(effect.values)) if has_levels else effect.values
         ax.axhline(0, color=FAINT, linewidth=1)
         ax.set_prop_cycle(color=[MAIN, ACCENT, "#e0a030", "#5a9e6f", "#7d5ba6", "#666666"])
-        lines = [ax.plot(x, y, marker="o" * (len(x) < 13))[0] for y in effect.lines.values()]
+        # Nothing lies between two levels, so a line only helps to follow one of several.
+        style = {"marker": "o" * (len(x) < 13), "ls": "" if has_levels and not effect.by else "-"}
+        lines = [ax.plot(x, y, **style)[0] for y in effect.lines.values()]  # type: ignore[arg-type]
         if effect.margin is not None:
             (y,) = effect.lines.values()
             ax.fill_between(x, y - effect.margin, y + effect.margin, color=MAIN, alpha=0.15, lw=0)

@@ -8,7 +8,9 @@ import numpy as np
 
 from shortlist._types import Array, OnStatus, Subset
 
-SHARE_LEAVING, TOLERANCE, HOPELESS = 0.25, 0.5, 2.0
+SHARE_LEAVING, TOLERANCE, HOPELESS = 0.25, 0.5, 1.5
+# Past so many held-out rows, the luck of a fit outweighs that of the rows.
+MOST_UNITS = 15_000
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,9 @@ class Rung:
     def excess(self, best: "Rung") -> tuple[float, float]:
         """Its loss over another's, with the standard error of that."""
         gaps = self.losses - best.losses
-        return float(gaps.sum()), float(gaps.std() * np.sqrt(len(gaps)))
+        return float(gaps.sum()), float(
+            gaps.std() * len(gaps) / np.sqrt(min(len(gaps), MOST_UNITS))
+        )
 
 
 def prune(

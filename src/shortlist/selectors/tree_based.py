@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from shortlist.trees.pairs import Pair
     from shortlist.trees.problem import Problem
 
-MOST_CURVES, MOST_PAIRS_NAMED, MOST_PAIRS_DRAWN = 30, 5, 2
+MOST_CURVES, MOST_PAIRS_NAMED, MOST_PAIRS_DRAWN = 20, 5, 2
 ROWS_FOR_EFFECTS = 20_000
 
 
@@ -125,9 +125,8 @@ class TreeBased(Selector):
 
         rows = problem.enough(problem.rows, ROWS_FOR_EFFECTS, np.random.default_rng(seed))
         variables = problem.bins.members.gather(chosen)
-        probe = Probe(
-            problem, fit_trees(problem, rows, variables, pairs, [seed]), design.sample.table
-        )
+        trees = fit_trees(problem, rows, variables, pairs, [seed])
+        probe = Probe(problem, trees, design.sample.table, rows)
         shown = variables[problem.bins.varies[variables]][:MOST_CURVES].tolist()
         strongest = list(probe.pairs(shown).items())[:MOST_PAIRS_NAMED]
         self.pairs_ = {(probe.name(a), probe.name(b)): share for (a, b), share in strongest}

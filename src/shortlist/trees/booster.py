@@ -8,7 +8,7 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.kernels import trees as kernels
-from shortlist.kernels.limits import NUMBER, SLOTS
+from shortlist.kernels.limits import GIVEN, NUMBER, SLOTS
 from shortlist.trees.levels import level_step
 from shortlist.trees.losses import Link
 from shortlist.trees.pairs import Pair
@@ -16,12 +16,15 @@ from shortlist.trees.problem import Problem
 
 DEPTH = 5
 RATE, ROUNDS = 0.2, 50
+# Past so many rows, weak effects show too, and it takes more and bolder steps to reach them.
+MANY_ROWS, MOST_BOLDNESS = 4000, 2.0
 ROW_SHARE, MOST_ROWS_A_TREE = 0.7, 40_000
 COLUMN_SHARE, LEAST_COLUMNS = 0.6, 4
 LEAST_ROWS = 5
 # A split's gain is doubted by this much, and by this share of its column's cost.
 DOUBT, COST_SHARE = 2.0, 0.3
 ROUNDS_A_LEVEL_STEP, MOST_CONTRASTS = 4, 4
+CELLS_A_CALL = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -73,26 +76,29 @@ class Booster:
     def __init__(self, problem: Problem, rows: Array, seed: Sequence[int]) -> None:
         self.bins, self.rows, self.loss = problem.bins, rows, problem.loss(rows)
         self.rng, n = np.random.default_rng(seed), len(rows)
-        self.raw = np.zeros((self.loss.n_outputs, n), dtype=np.float32)
+        self.raw = self.loss.first_raw()
         self.nodes = np.full(n, 1 << DEPTH, dtype=np.uint8)
         """Each row's, on the last level of the last tree."""
         self.variables, self.pairs = np.empty(0, dtype=np.intp), list[Pair]()
         self._credits = np.zeros(len(self.bins.kinds))
-        self._grown: list[tuple[Array, Array, Array]] = []
+        self._grown: list[tuple[Array, ...]] = []
         self._effects: dict[int, Array] = {}
-        self._scratch = np.empty(n, dtype=np.int64), np.empty(2 * n + 1, dtype=np.uint32)
-        self._saved, self._mixes = np.zeros(0), list[Array]()
+        self._saved = np.zeros(0)
         self.add([])
 
     @property
     def effort(self) -> float:
         """How many times the usual trees it needs. Each serves one contrast of the outputs."""
-        return 1 + log2(self.loss.n_outputs) / 4
+        return 1 + log2(len(self.raw)) / 4
+
+    @property
+    def boldness(self) -> float:
+        return float(np.clip((len(self.rows) / MANY_ROWS) ** 0.25, 1, MOST_BOLDNESS))
 
     @property
     def n_rounds(self) -> int:
         """Of a whole fit."""
-        return round(ROUNDS * self.effort)
+        return round(ROUNDS * self.effort * self.boldness)
 
     def add(self, variables: Sequence[int] | Array, pairs: Sequence[Pair] = ()) -> None:
         bins, self._credits = self.bins, self.credits()
@@ -103,10 +109,17 @@ class Booster:
             np.append(np.full(len(self.pairs), of_pair), own[self.variables])
             for own, of_pair in [(bins.kinds, NUMBER), (bins.n_codes, SLOTS), (bins.costs, 5.0)]
         )
-        self._columns = kinds, n_codes, COST_SHARE * costs
-        self._doubts = np.append(DOUBT + COST_SHARE * costs, 0)
-        self._saved = np.zeros(len(kinds) + 1)
-        self._counts = np.empty((DEPTH * len(kinds) + 1, SLOTS), dtype=np.int64)
+        self._saved, counts = (
+            np.zeros(len(kinds) + 1),
+            np.empty((DEPTH * len(kinds) + 1, SLOTS), np.int64),
+        )
+        self._columns = (
+            kinds,
+            n_codes,
+            COST_SHARE * costs,
+            np.append(DOUBT + COST_SHARE * costs, 0),
+            counts,
+        )
         # Trees that are grown know their columns by position, and pairs come first.
         for features, _, _ in self._grown if pairs else ():
             features[features >= len(self.pairs) - len(pairs)] += len(pairs)
@@ -115,48 +128,46 @@ class Booster:
             count = int(bins.many_levels[variable].max()) + 2
             self._effects[variable] = np.zeros((len(self.raw), count), dtype=np.float32)
 
-    def boost(self, n_rounds: int, rate: float = 0, column_share: float = 0) -> None:
-        rate, column_share = rate or RATE, column_share or COLUMN_SHARE
-        width, n = self._matrix.shape[1], len(self.rows)
+    def boost(
+        self, n_rounds: int, rate: float | None = None, column_share: float = COLUMN_SHARE
+    ) -> None:
+        rate = rate or (RATE * self.boldness if len(self.variables) else 1.0)
+        width, (n_outputs, n), loss = len(self._columns[0]), self.raw.shape, self.loss
         count = max(round(column_share * width), min(width, LEAST_COLUMNS))
-        share, longest = min(ROW_SHARE, MOST_ROWS_A_TREE / n), self.loss.longest_step
-        draws = _dealt(width, count, n_rounds, self.rng)
-        for columns, seed in zip(draws, self.rng.integers(2**60, size=n_rounds), strict=True):
-            if self._effects and not len(self._grown) % ROUNDS_A_LEVEL_STEP:
+        by_tree = (
+            _dealt(width, count, n_rounds, self.rng),
+            self.rng.integers(2**60, size=n_rounds),
+            self.rng.standard_normal((n_rounds, n_outputs), dtype=np.float32),
+            *np.zeros((2, n_rounds, 1 << DEPTH), dtype=np.uint32),
+            np.zeros((n_rounds, n_outputs, 2 << DEPTH), dtype=np.float32),
+        )
+        rules = float(LEAST_ROWS), min(ROW_SHARE, MOST_ROWS_A_TREE / n), rate, loss.longest_step
+        at_once = max(1, CELLS_A_CALL // (n * (count + n_outputs + 10)))
+        at_once = min(at_once, ROUNDS_A_LEVEL_STEP) if self._effects else at_once
+        at_once, both = (
+            1 if loss.kind == GIVEN else at_once,
+            np.empty((2, n_outputs, n), np.float32),
+        )
+        for first in range(0, n_rounds, at_once):
+            if self._effects and first % ROUNDS_A_LEVEL_STEP < at_once:
                 self._step_levels(rate)
-            slopes, curvatures = self.loss.derivatives(self.raw)
-            features, masks = np.zeros((2, 1 << DEPTH), dtype=np.uint32)
-            values = np.zeros((len(slopes), 2 << DEPTH), dtype=np.float32)
-            if width:
-                kernels.grow(
-                    self._matrix, columns, *self._columns, *self._contrast(slopes, curvatures),
-                    float(LEAST_ROWS), share, seed, self._counts, *self._scratch, features, masks,
-                )  # fmt: skip
-            kernels.fit_values(
-                self._matrix if width else np.zeros((n, 1), dtype=np.uint8), features, masks,
-                self._doubts, slopes, curvatures, rate, longest, self.nodes, values, self._saved,
-                self.raw,
+            both = loss.derivatives(self.raw) if loss.kind == GIVEN else both
+            kernels.boost(
+                self._matrix, *self._columns, loss.kind, loss.y, loss.shares, *both, *rules,
+                self.nodes, self._saved, self.raw, *(v[first : first + at_once] for v in by_tree),
             )  # fmt: skip
-            self._grown.append((features, masks, values))
+        self._grown.append(by_tree[3:])
 
     def contrasts(self, slopes: Array, curvatures: Array) -> list[tuple[Array, Array]]:
-        """One output's derivatives, or those of a few mixes of several."""
+        """One output's derivatives, or those of a few mixes of several.
+
+        The mixes are at right angles to each other, and lean to what is worst fitted.
+        """
         if len(slopes) == 1:
             return [(slopes[0], curvatures[0])]
-        return [(mix @ slopes, (mix * mix) @ curvatures) for mix in self._new_mixes(slopes)]
-
-    def _contrast(self, slopes: Array, curvatures: Array) -> tuple[Array, Array]:
-        """Trees take the mixes in turn."""
-        if len(slopes) == 1:
-            return slopes[0], curvatures[0]
-        self._mixes = self._mixes or self._new_mixes(slopes)
-        return (mix := self._mixes.pop()) @ slopes, (mix * mix) @ curvatures
-
-    def _new_mixes(self, slopes: Array) -> list[Array]:
-        """They are at right angles to each other, and lean to what is worst fitted."""
         shape = (min(len(slopes) - 1, MOST_CONTRASTS), len(slopes))
         leaning = slopes @ (self.rng.standard_normal(shape, dtype=np.float32) @ slopes).T
-        return list(np.linalg.qr(leaning)[0].T)
+        return [(mix @ slopes, (mix * mix) @ curvatures) for mix in np.linalg.qr(leaning)[0].T]
 
     def credits(self) -> Array:
         """For every variable of the problem, the loss that it has saved."""
@@ -168,7 +179,7 @@ class Booster:
         return credits
 
     def trees(self) -> Trees:
-        features, masks, values = map(np.array, zip(*self._grown, strict=True))
+        features, masks, values = map(np.concatenate, zip(*self._grown, strict=True))
         return Trees(
             self.variables, self.pairs, features, masks, values, self._effects, self.loss.link,
             self.credits()[self.variables],
@@ -194,7 +205,7 @@ def fit_trees(
     """With those of the pairs whose columns are both among the variables."""
     booster, known = Booster(problem, rows, seed), set(variables.tolist())
     booster.add(variables, [pair for pair in pairs if known.issuperset(pair.variables)])
-    booster.boost(booster.n_rounds if known else 8, 0 if known else 1.0)
+    booster.boost(booster.n_rounds if known else 8)
     return booster.trees()
 
 
@@ -206,7 +217,7 @@ def _dealt(width: int, count: int, n_hands: int, rng: np.random.Generator) -> Ar
 
 
 def _matrix(codes: Array, variables: Array, pairs: Sequence[Pair], rows: Array) -> Array:
-    matrix = np.zeros((len(rows), len(pairs) + len(variables)), dtype=np.uint8)
+    matrix = np.zeros((len(rows), max(len(pairs) + len(variables), 1)), dtype=np.uint8)
     kernels.gather(codes, np.append(np.zeros(len(pairs), np.intp), variables), rows, matrix)
     for place, pair in enumerate(pairs):
         matrix[:, place] = pair.codes(*(codes[variable][rows] for variable in pair.variables))

@@ -5,17 +5,18 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
 from shortlist._types import Array
-from shortlist.data.encoding import Encoding, level_label
+from shortlist.data.encoding import level_label
 from shortlist.data.table import Table
 from shortlist.models.effects import MOST_LEVELS, MOST_LINES, Effect
 from shortlist.trees.booster import Trees
 from shortlist.trees.problem import Problem
 
-ROWS_READ, ROWS_AVERAGED, ROWS_FOR_PAIRS = 2000, 40, 300
+ROWS_READ, ROWS_AVERAGED, ROWS_FOR_PAIRS = 2000, 48, 200
 MOST_PAIRED, LEAST_PAIR_SHARE = 8, 0.01
+# Trees find small interactions in any noise, so a pair must also pass this, as a chi-squared.
+PAIR_BAR = 16
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Probe:
     problem: Problem
     trees: Trees
     table: Table
+    training: Array
+    """The rows that the trees were grown on."""
 
     def curve(self, variable: int) -> Effect:
         values, donors = self._points(variable)
@@ -70,9 +73,8 @@ class Probe:
             )
             for a, b in pairs
         }
-        strong = sorted(
-            (p for p in shares if shares[p] >= LEAST_PAIR_SHARE), key=shares.__getitem__
-        )
+        least = max(LEAST_PAIR_SHARE, 4 * PAIR_BAR / total / self._information())
+        strong = sorted((p for p in shares if shares[p] >= least), key=shares.__getitem__)
         return {pair: min(shares[pair], 1.0) for pair in reversed(strong)}
 
     def name(self, variable: int) -> str:
@@ -83,10 +85,17 @@ class Probe:
         n_rows = self.problem.n_rows
         return np.random.default_rng(0).choice(n_rows, min(n_rows, ROWS_READ), replace=False)
 
+    def _information(self) -> float:
+        """What the training rows tell of a shift in one output."""
+        loss, bins = self.problem.loss(self.training), self.problem.bins
+        raw = loss.first_raw() + self.trees.raw(bins.codes, bins.many_levels, self.training)
+        slopes, curvatures = loss.derivatives(raw).astype(np.float64)
+        return float(curvatures.sum() ** 2 / ((slopes**2).sum() + 1e-100) / len(raw)) + 1e-100
+
     def _points(self, variable: int) -> tuple[Array | list[str], Array]:
         """Some values of the column, and for each a row that has it."""
         bins, rows = self.problem.bins, self._rows
-        codes, firsts = np.unique(bins.codes[variable, rows], return_index=True)
+        codes, firsts, counts = np.unique(bins.codes[variable, rows], True, False, True)
         if (factor := bins.binner.factors.get(variable)) is not None:
             places = (-factor.shares).argsort(kind="stable")[:MOST_LEVELS]
             is_shown = codes < len(places)
@@ -94,10 +103,8 @@ class Probe:
             return [factor.labels[i] for i in places[codes[is_shown]][order]], rows[
                 firsts[is_shown][order]
             ]
-        values = Encoding.numbers(self.table.view(rows), bins.binner.columns[[variable]])[:, 0]
-        middles = (
-            pd.Series(values, dtype=float).groupby(bins.codes[variable, rows]).median().to_numpy()
-        )
+        values = self.table.numbers(bins.binner.columns[[variable]])[rows, 0]
+        middles = np.sort(values.astype(np.float64))[counts.cumsum() - (counts + 1) // 2]
         return middles[~np.isnan(middles)], rows[firsts[~np.isnan(middles)]]
 
     def _mean_over_rows(self, donors: dict[int, Array]) -> Array:
@@ -105,15 +112,22 @@ class Probe:
         rows, count = self._rows[:ROWS_AVERAGED], len(next(iter(donors.values())))
         raw = self._raw(np.tile(rows, count), {v: d.repeat(len(rows)) for v, d in donors.items()})
         means = raw.reshape(len(raw), count, len(rows)).mean(axis=2)
-        return self.trees.link.unit * (means - self._raw(rows, {}).mean(axis=1, keepdims=True))
+        return self.trees.link.unit * (means - self._average)
 
     def _raw(self, rows: Array, donors: dict[int, Array]) -> Array:
-        variables = self.trees.variables
-        parts = [(variables[[i]], donors.get(v, rows)) for i, v in enumerate(variables.tolist())]
-        bins = self.problem.bins.assembled(parts)
+        variables, whole = self.trees.variables, self.problem.bins
+        bins = whole.assembled([(variables, rows)])
+        for variable, own in donors.items():
+            bins.codes[place := int((variables == variable).argmax())] = whole.codes[variable][own]
+            if place in bins.many_levels:
+                bins.many_levels[place] = whole.many_levels[variable][own]
         return self._renumbered.raw(bins.codes, bins.many_levels, np.arange(len(rows))).astype(
             float
         )
+
+    @cached_property
+    def _average(self) -> Array:
+        return self._raw(self._rows[:ROWS_AVERAGED], {}).mean(axis=1, keepdims=True)
 
     @cached_property
     def _renumbered(self) -> Trees:

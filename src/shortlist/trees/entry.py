@@ -16,12 +16,14 @@ from shortlist.trees.levels import level_log_p
 from shortlist.trees.pairs import Pair, best_pairs
 from shortlist.trees.problem import Problem
 
-ROUNDS_A_SCAN, MOST_SCANS, QUIET_SCANS = 4, 25, 2
-# A column must pass 2 ln(columns) and these, on the scale of chi-squared. With nothing in, the
-# first is strict enough that pure noise passes it in about one run of thirty.
-FIRST_BAR, BAR, BAR_A_LEVEL, BAR_BELOW_ROOT, PAIR_BAR = 6.0, 1.0, 1.4, 2.0, 5.0
+ROUNDS_A_SCAN, MOST_SCANS, QUIET_SCANS, SCANS_A_PAIRING = 4, 24, 2, 8
+# On the scale of chi-squared, a column must pass 2 ln(columns) and these. The first is strict, so
+# that pure noise gives nothing. At the root, the bar falls as columns enter, as it does in the
+# control of a false discovery rate. It rises with plenty of rows, where a faint effect is useless.
+PLENTY_OF_ROWS = 2000
+FIRST_BAR, BAR, BAR_A_LEVEL, PAIR_BAR = 6.0, 3.5, 1.4, 5.0
 # A column's gain, less its bar, must be this share of the best gain of those that are in.
-RIVALRY = 0.5
+RIVALRY = 0.25
 # Few columns are looked at often enough to have the luck of so many.
 LEAST_RIVALS = 30
 ROWS_A_NODE, LEAST_ROWS, MOST_TRIED = 60, 5, 24
@@ -41,18 +43,19 @@ def enter(
 ) -> Entered:
     booster = Booster(problem, problem.rows, seed)
     booster.add(forced)
-    booster.boost(ROUNDS_A_SCAN, 0 if len(forced) else 1.0)
+    booster.boost(ROUNDS_A_SCAN)
     gate, n_quiet, last = Gate(problem, booster), 0, np.inf
-    for _ in range(MOST_SCANS):
+    for number in range(1, MOST_SCANS + 1):
         is_lively = gate.scan()
         on_status(f"{len(booster.variables)} columns in")
         is_settled, last = gate.variance > (1 - SETTLED) * last, gate.variance
         n_quiet = 0 if is_lively else n_quiet + is_settled
-        if n_quiet >= QUIET_SCANS or not len(booster.variables):
-            if not gate.try_pairs():
-                break
+        is_done = n_quiet >= QUIET_SCANS or not len(booster.variables)
+        if (is_done or number % SCANS_A_PAIRING == 0) and gate.try_pairs():
             n_quiet = 0
-        booster.boost(round(ROUNDS_A_SCAN * booster.effort))
+        elif is_done:
+            break
+        booster.boost(round(ROUNDS_A_SCAN * booster.effort * booster.boldness))
     return Entered(booster, gate.promise)
 
 
@@ -76,6 +79,7 @@ class Gate:
         self.bins, self.booster, self.clusters = problem.bins, booster, problem.clusters
         self.promise, self.variance = np.zeros(len(self.bins.kinds)), np.inf
         self._depth = int(np.clip(log2(problem.n_rows / ROWS_A_NODE), 0, DEPTH - 1))
+        self._for_size = log(max(problem.n_rows / PLENTY_OF_ROWS, 1))
         self._packed = np.empty(problem.n_rows, dtype=np.int64)
 
     def scan(self) -> bool:
@@ -84,8 +88,11 @@ class Gate:
         every = loss.derivatives(booster.raw)
         self.variance = float(np.einsum("ij,ij", every[0], every[0], dtype=np.float64))
         contrasts, count = booster.contrasts(*every), max(self.bins.varies.sum(), LEAST_RIVALS)
-        has_columns, self.promise = bool(len(booster.variables)), np.full(len(self.promise), -np.inf)
-        bar = 2 * log(count * len(contrasts)) + (BAR if has_columns else FIRST_BAR)
+        has_columns, self.promise = (
+            bool(len(booster.variables)),
+            np.full(len(self.promise), -np.inf),
+        )
+        bar = 2 * log(count * len(contrasts)) + (BAR + self._for_size if has_columns else FIRST_BAR)
         depth = self._depth * has_columns
         return any([self._look(*both, bar, depth) for both in contrasts])  # noqa: C419 - each must run
 
@@ -96,7 +103,8 @@ class Gate:
         gains, masks, shapes = self._statistics(nodes, depth, slopes, curvatures)
         # The first two places are a straight line and a bend, and the others are the nodes.
         levels = np.log2(np.maximum(np.arange(gains.shape[1]) - 1, 1)).astype(int)
-        bars = bar + BAR_A_LEVEL * levels + BAR_BELOW_ROOT * (levels > 0)
+        ease = 2 * log(1 + len(booster.variables))
+        bars = bar + np.where(levels > 0, BAR_A_LEVEL * levels, -ease)
         costs = bins.costs[:, None] * (np.arange(gains.shape[1]) > 1)
         excess = gains - costs - bars
         rivals = RIVALRY * excess[booster.variables].max(axis=0, initial=0)

@@ -15,8 +15,8 @@ MOST_ROWS, LEAST_SHADOWS = 20_000, 50
 # Each column is offered to about so many trees, of which there are at most so many.
 OFFERS, MOST_TREES = 3, 150
 COLUMNS_A_TREE = 3.0
-# All trees together take this much of a full step, so copies of a column all have their turn.
-TOTAL_RATE = 1.0
+# All trees together take only so many full steps, so copies of a column all have their turn.
+TOTAL_RATE = 2.0
 
 
 def against_shadows(
