@@ -45,6 +45,8 @@ _HOMES = {
     "EffectDisplay": "report.model_plots",
     "FrequencyDisplay": "report.plots",
     "GeneticDisplay": "report.plots",
+    "LassoLossDisplay": "report.lasso_plots",
+    "LassoPathDisplay": "report.lasso_plots",
     "ResidualDisplay": "report.model_plots",
     "ScoreBySizeDisplay": "report.plots",
     "SearchPathDisplay": "report.plots",
@@ -64,6 +66,8 @@ if TYPE_CHECKING:
     from shortlist.classifiers.homogeneous import HomogeneousEmsemble as HomogeneousEmsemble
     from shortlist.classifiers.homogeneous import HomogeneousEnsemble as HomogeneousEnsemble
     from shortlist.classifiers.threshold import ThresholdClassifier as ThresholdClassifier
+    from shortlist.report.lasso_plots import LassoLossDisplay as LassoLossDisplay
+    from shortlist.report.lasso_plots import LassoPathDisplay as LassoPathDisplay
     from shortlist.report.model_plots import CoefficientDisplay as CoefficientDisplay
     from shortlist.report.model_plots import EffectDisplay as EffectDisplay
     from shortlist.report.model_plots import ResidualDisplay as ResidualDisplay
@@ -79,6 +83,7 @@ if TYPE_CHECKING:
     from shortlist.selectors.ensemble import EmsembleFS as EmsembleFS
     from shortlist.selectors.ensemble import EnsembleFS as EnsembleFS
     from shortlist.selectors.genetic import AGA as AGA
+    from shortlist.selectors.lasso import LassoSelector as LassoSelector
     from shortlist.selectors.mrmr import mRMR as mRMR
     from shortlist.selectors.rfe import RFE as RFE
     from shortlist.selectors.rfecv import RFECV as RFECV

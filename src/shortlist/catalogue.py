@@ -4,6 +4,7 @@
 SELECTORS: dict[str, tuple[str, str | None]] = {
     "StepwiseSelector": ("stepwise", "stepwise"),
     "BestSubsetSelector": ("best_subset", "best-subset"),
+    "LassoSelector": ("lasso", "lasso"),
     "mRMR": ("mrmr", "mrmr"),
     "RFE": ("rfe", None),
     "RFECV": ("rfecv", "rfe"),

@@ -130,6 +130,8 @@ class ModelScorer:
 
     @property
     def _fits_all_features(self) -> bool:
+        if self.sample.table.is_sparse:
+            return False
         most = min(self.sample.n_rows / ROWS_A_COEFFICIENT, MOST_COEFFICIENTS)
         has_offset = self.sample.offset is not None and self.n_coefficients < self.sample.n_rows / 2
         return (

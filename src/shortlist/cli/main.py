@@ -45,6 +45,18 @@ def _only_one(context: click.Context, parameter: click.Parameter, values: tuple[
     return next(iter(values), None)
 
 
+def _signs(
+    context: click.Context, parameter: click.Parameter, values: tuple[str]
+) -> dict[str, int] | None:
+    signs = {
+        name: {"+": 1, "-": -1}.get(sign, 0)
+        for name, _, sign in (v.rpartition("=") for v in values)
+    }
+    if not all(signs.values()):
+        raise click.BadParameter("write a name and its sign, as in income=- or age=+.")
+    return signs or None
+
+
 FILE = click.Path(path_type=Path, allow_dash=True)
 COUNT = click.IntRange(min=1)
 _names: dict[str, Any] = {"metavar": "NAMES", "multiple": True}
@@ -125,7 +137,15 @@ _methods = _all(
     option("--interactions", is_flag=True, help="stepwise, best-subset: offer pairs."),
     option("--threshold-in", type=float, metavar="P", help="stepwise: enter below this.  [0.01]"),
     option("--threshold-out", type=float, metavar="P", help="stepwise: leave above this.  [0.05]"),
-    option("--max-features", type=int, metavar="N", help="stepwise, best-subset, genetic."),
+    option("--max-features", type=int, metavar="N", help="stepwise, best-subset, lasso, genetic."),
+    option("--l1-ratio", type=float, metavar="SHARE", help="lasso: under 1, an elastic net.  [1]"),
+    option(
+        "--signs",
+        metavar="NAME=+|-",
+        multiple=True,
+        callback=_signs,
+        help="lasso: a coefficient's sign.",
+    ),
     option("--min-features", type=int, metavar="N", help="best-subset."),
     option("--n-best", type=COUNT, metavar="N", help="best-subset: how many subsets to list."),
     option("--all-sizes", is_flag=True, help="best-subset: list the best of each size."),
@@ -141,7 +161,7 @@ _methods = _all(
         "--cv",
         type=click.IntRange(min=2),
         metavar="N",
-        help="rfe, sequential, genetic, trees: folds.",
+        help="lasso, rfe, sequential, genetic, trees: folds.",
     ),
     option("--scoring", metavar="NAME", help="rfe, sequential, genetic: a scikit-learn scorer."),
     option("--population", type=int, metavar="N", help="genetic.  [50]"),

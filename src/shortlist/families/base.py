@@ -178,8 +178,15 @@ class Family:
             return slopes, curvatures
         return slopes * block.weights, curvatures * block.weights
 
+    def stepped(self, step: Array) -> Self:
+        """With this step added to `extra`, or as much of it as is safe."""
+        return self.but(extra=self.extra + step)
+
     def row_losses(self, block: Block, eta: Array) -> Array:
-        """Each row's weighted part of a loss that can be compared between fits."""
+        """Each row's weighted part of a loss that can be compared between fits.
+
+        To be `arranged` on these rows beforehand may save time.
+        """
         losses = self.held_out_deviances(block.response, eta) / 2
         return losses if block.weights is None else losses * block.weights
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from scipy.special import expit
 
 from shortlist._types import Array
@@ -37,6 +38,10 @@ class Binomial(Multinomial):
 
     def mean(self, eta: Array) -> Array:
         return expit(eta)
+
+    def deviances(self, y: Array, eta: Array) -> Array:
+        against = (1 - 2 * y) * eta[0]
+        return 2 * (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
 
     def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
         mean = expit(eta)

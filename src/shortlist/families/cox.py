@@ -76,7 +76,8 @@ class Cox(Family):
 
     def row_losses(self, block: Block, eta: Array) -> Array:
         """The loss is no sum over rows. These add up to it, and move as each row's influence."""
-        (family, order), losses = self.arranged(block), np.zeros(len(block.y))
+        family = self if hasattr(self, "risk_sets") else self.arranged(block)[0]
+        order, losses = family.risk_sets.order, np.zeros(len(block.y))
         if not len(order):
             return losses
         weights = np.ones(len(order)) if block.weights is None else block.weights[order]

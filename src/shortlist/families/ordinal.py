@@ -45,6 +45,11 @@ class Ordinal(Family):
         cuts, occurs = _null_cuts(totals), totals.sums[3:] > 0
         return self.but(extra=cuts[1:] - cuts[0], occurs=occurs, n_intercepts=len(cuts))
 
+    def stepped(self, step: Array) -> Self:
+        """No two cuts come more than half of the way to each other."""
+        closing = np.maximum(-np.diff(step, prepend=0), 1e-300)
+        return super().stepped(step * min(1, (np.diff(self.extra, prepend=0) / 2 / closing).min()))
+
     def shown_leading(self) -> tuple[list[str], Array]:
         names = [f"{a}|{b}" for a, b in pairwise(np.array(self.labels)[self.occurs])]
         mixes = np.eye(self.n_leading)

@@ -18,6 +18,7 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.kernels.compiler import inner, kernel
+from shortlist.kernels.elementary import exp, log1p
 from shortlist.kernels.limits import UNLIKELY
 
 BLOCK = 512
@@ -38,30 +39,6 @@ RUNNING, CONVERGED, FAILED = range(3)
 TRIAL, ACCEPTED, GRADIENT, STEP, SHIFTS = range(5)
 CHANGES = SHIFTS + MEMORY
 N_VECTORS = CHANGES + MEMORY
-
-_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(12, -1, -1)])
-_LOG_SERIES = 2 / np.arange(31, 0, -2)
-
-
-@inner
-def _exp(x: float) -> float:
-    """libm's exp is a call, which stops a loop from vectorising."""
-    x = min(max(x, -700.0), 700.0)
-    halvings = np.floor(x * (1 / math.log(2)) + 0.5)
-    rest, total = x - halvings * math.log(2), 0.0
-    for i in range(13):
-        total = total * rest + _EXP_SERIES[i]
-    return total * np.int64((np.int32(halvings) + 1023) << 52).view(np.float64)
-
-
-@inner
-def _log1p(x: float) -> float:
-    """For x from 0 to 1, by the series of atanh."""
-    z = x / (2 + x)
-    square, total = z * z, 0.0
-    for i in range(16):
-        total = total * square + _LOG_SERIES[i]
-    return total * z
 
 
 @inner
@@ -97,14 +74,14 @@ def _link(
     loss, first = 0.0, means[0]
     if is_poisson:
         for i in range(len(y)):
-            mean = _exp(first[i])
+            mean = exp(first[i])
             loss += w[i] * (mean - y[i] * first[i])
             first[i] = _kept(mean, w[i], floor, y[i] > 0)
     elif len(means) == 1:
         for i in range(len(y)):
             t = first[i]
-            small, miss = _exp(-abs(t)), max(t if y[i] == 0 else -t, 0.0)
-            loss += w[i] * (miss + _log1p(small))
+            small, miss = exp(-abs(t)), max(t if y[i] == 0 else -t, 0.0)
+            loss += w[i] * (miss + log1p(small))
             first[i] = (1.0 if t > 0 else small) / (1 + small)
         # Inside the loop above, this would wait for the series.
         for i in range(len(y)):
@@ -117,13 +94,13 @@ def _link(
             for i in range(len(y)):
                 top[i] = max(top[i], means[a, i])
         for i in range(len(y)):
-            total[i] = _exp(-top[i])
+            total[i] = exp(-top[i])
             kept[i] = _kept(total[i], w[i], floor, y[i] == 0)
             loss += w[i] * top[i] * (y[i] == 0)
         for a in range(len(means)):
             for i in range(len(y)):
                 loss += w[i] * (top[i] - means[a, i]) * (y[i] == a + 1)
-                odds = _exp(means[a, i] - top[i])
+                odds = exp(means[a, i] - top[i])
                 means[a, i] = _kept(odds, w[i], floor, y[i] == a + 1)
                 total[i] += odds
                 kept[i] += means[a, i]

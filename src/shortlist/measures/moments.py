@@ -48,6 +48,21 @@ class Moments:
         log_weights = self.log_weights + other.log_weights
         return type(self)(self.n_rows + other.n_rows, weight, log_weights, mean, products)
 
+    def without(self, part: Self) -> Self:
+        """The inverse of `merged`."""
+        weight, gap = self.weight - part.weight, part.mean - self.mean
+        with np.errstate(invalid="ignore", over="ignore"):
+            products = self.products - part.products
+            products -= np.multiply.outer(gap * (self.weight * part.weight / weight), gap)
+        mean, logs = self.mean - gap * (part.weight / weight), self.log_weights - part.log_weights
+        return type(self)(self.n_rows - part.n_rows, weight, logs, mean, products)
+
+
+def spreads_beyond_rounding(means: Array, variances: Array, precision: Array) -> Array:
+    """Standard deviations, with 0 for a column that only rounding varies."""
+    spreads = np.sqrt(np.maximum(variances, 0))
+    return spreads * (spreads > 2 * precision * np.abs(means))
+
 
 def check_width(design: Design) -> None:
     if design.width > MAX_TALL_WIDTH:

@@ -54,7 +54,7 @@ class Estimates:
     least_deviance: float = 0.0
     """What the likelihood takes an exact fit's deviance for."""
     errors: str = "classical"
-    """Or "robust" or "clustered", where `covariance` is a sandwich."""
+    """Or "robust" or "clustered", where `covariance` is a sandwich; or "none", for a lasso."""
     n_units: int = 0
     """The rows or groups that the sandwich adds up."""
 

@@ -48,8 +48,10 @@ class SurvivalFigures:
         for code in np.unique(block.response[:, 3]).tolist():
             own = np.arange(*strata.searchsorted([code, code + 0.5]))[::-1]
             baselines[labels[int(code)]] = Baseline(times[own], np.logaddexp.accumulate(logs[own]))
-        is_known = ~np.isnan(estimates.params[1:, 0])
-        X = np.asarray(block.X[order][:, is_known].T, dtype=np.float64, order="C")
+        # The test needs a fit that is the maximum.
+        is_known = ~np.isnan(estimates.params[1:, 0]) & (estimates.errors != "none")
+        X = block.X[order][:, is_known].T if is_known.any() else np.empty((0, len(fit.risks)))
+        X = np.asarray(X, dtype=np.float64, order="C")
         X = (X - X.mean(axis=1, keepdims=True)) / X.std(axis=1, keepdims=True)
         layout = design.encoding.layout
         tests = _tests(

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAIN, ACCENT, FAINT = "#1f6f8b", "#c8553d", "#a9b4bc"
+COLOURS = [MAIN, ACCENT, "#e0a030", "#5a9e6f", "#7d5ba6", "#666666"]
 MOST_ROWS = 25
 LONGEST_LABEL = 32
 

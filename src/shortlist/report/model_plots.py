@@ -12,6 +12,7 @@ from shortlist.data.rows import as_sample
 from shortlist.models.effects import Effect
 from shortlist.report.drawing import (
     ACCENT,
+    COLOURS,
     FAINT,
     MAIN,
     MOST_ROWS,
@@ -86,7 +87,7 @@ class EffectDisplay(Display):
         effect, has_levels = self.effect, isinstance(self.effect.values, list)
         x = np.arange(len(effect.values)) if has_levels else effect.values
         ax.axhline(0, color=FAINT, linewidth=1)
-        ax.set_prop_cycle(color=[MAIN, ACCENT, "#e0a030", "#5a9e6f", "#7d5ba6", "#666666"])
+        ax.set_prop_cycle(color=COLOURS)
         # Nothing lies between two levels, so a line only helps to follow one of several.
         style = {"marker": "o" * (len(x) < 13), "ls": "" if has_levels and not effect.by else "-"}
         lines = [ax.plot(x, y, **style)[0] for y in effect.lines.values()]  # type: ignore[arg-type]

@@ -13,11 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from shortlist.display.summary import Grid, PValue, cell_text, printable
-from shortlist.report import model_plots, plots
+from shortlist.report import lasso_plots, model_plots, plots
 from shortlist.report.findings import CONFIRMED_BELOW, SHAKY_BELOW, Findings
 from shortlist.resampling.members import declares_itself
 
-DISPLAYS = vars(plots) | vars(model_plots)
+DISPLAYS = vars(plots) | vars(model_plots) | vars(lasso_plots)
 FEATURES_UNFOLDED = 30
 STYLE: Any = {
     "svg.fonttype": "none",

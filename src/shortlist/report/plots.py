@@ -11,6 +11,7 @@ from shortlist._types import Array
 from shortlist.data.encoding import level_label
 from shortlist.report.drawing import (
     ACCENT,
+    COLOURS,
     FAINT,
     MAIN,
     MOST_ROWS,
@@ -198,7 +199,7 @@ class BorutaDisplay(Display):
     def draw(self, ax: "Axes") -> None:
         low, middle, high = self.quartiles[-1]
         ax.axvspan(low, high, color=ACCENT, alpha=0.2, lw=0, label="best shadow")
-        for word, colour in [("confirmed", MAIN), ("tentative", "#e0a030"), ("rejected", FAINT)]:
+        for word, colour in [("confirmed", MAIN), ("tentative", COLOURS[2]), ("rejected", FAINT)]:
             if rows := [i for i, decision in enumerate(self.decisions) if decision == word]:
                 ax.hlines(rows, *self.quartiles[rows][:, ::2].T, color=colour)
                 ax.scatter(self.quartiles[rows, 1], rows, color=colour, s=18, label=word)

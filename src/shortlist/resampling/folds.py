@@ -46,8 +46,18 @@ class PairWatcher:
 
 
 def make_folds(
-    cv: Any, sample: Sample, stratify: bool, seed: int, *, shuffle: bool = True
+    cv: Any,
+    sample: Sample,
+    stratify: bool,
+    seed: int,
+    *,
+    shuffle: bool = True,
+    may_lower: bool = False,
 ) -> list[Fold]:
+    """If `may_lower`, a number of folds is held to what the rows, groups or classes allow."""
+    if may_lower and isinstance(cv, Integral):
+        check_count("cv", cv, 2)
+        return _parts(sample, stratify, seed, int(cv), int(cv))
     return list(each_fold(cv, sample, stratify, seed, shuffle, "cv"))
 
 
@@ -58,21 +68,21 @@ def folds_for_trees(cv: Any, sample: Sample, stratify: bool, seed: int) -> list[
     if cv is not None:
         return make_folds(cv, sample, stratify, seed)
     count = next(count for least, count in TREE_FOLDS if sample.n_rows >= least)
-    return _quarters(sample, stratify, seed, count)
+    return _parts(sample, stratify, seed, 4, count)
 
 
 def inner_folds(sample: Sample, stratify: bool, seed: int) -> list[Fold]:
     """Within training rows. One is enough where they are many."""
     if sample.time is not None:
         return forward_folds(3, sample.time)[-1:]
-    return _quarters(sample, stratify, seed, 1 if sample.n_rows >= ROWS_FOR_ONE_FOLD else 4)
+    return _parts(sample, stratify, seed, 4, 1 if sample.n_rows >= ROWS_FOR_ONE_FOLD else 4)
 
 
-def _quarters(sample: Sample, stratify: bool, seed: int, count: int) -> list[Fold]:
-    """Each tests a quarter of the rows. Past four, the rows are dealt again."""
+def _parts(sample: Sample, stratify: bool, seed: int, n_parts: int, count: int) -> list[Fold]:
+    """So many folds, each of which tests one part. Once all have, the rows are dealt again."""
     stratify = stratify and sample.y.n_columns == 1
-    dealt = (_deal(sample, stratify, 4, seed, i) for i in range(-(-count // 4)))
-    masks = [parts == part for parts in dealt for part in range(4)]
+    dealt = (_deal(sample, stratify, n_parts, seed, i) for i in range(-(-count // n_parts)))
+    masks = (parts == part for parts in dealt for part in range(min(n_parts, sample.n_rows)))
     folds = [(np.flatnonzero(~m), np.flatnonzero(m)) for m in masks if 0 < m.sum() < len(m)]
     if not folds:
         raise ValueError("groups has only one value. Leave it out, or give several groups.")
@@ -144,8 +154,10 @@ def _deal(sample: Sample, stratify: bool, count: int, *seed: int) -> Array:
     order = rng.permutation(len(strata))
     if stratify:
         order = order[strata[order].astype(np.int16).argsort(kind="stable")]
-    parts = np.empty(len(strata), dtype=np.uint8)
-    parts[order] = (np.arange(len(order)) - rng.integers(count)) % count
+    parts = np.empty(len(strata), dtype=np.int32)
+    parts[order] = (np.arange(len(order)) - rng.integers(min(count, len(order)))) % min(
+        count, len(order)
+    )
     return parts[units]
 
 

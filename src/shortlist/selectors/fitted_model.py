@@ -100,7 +100,7 @@ class FittedModel:
 
     @property
     def cov_type(self) -> str:
-        """It is "classical"; or "robust" with sampling weights, or "clustered" with groups."""
+        """It is "classical"; "robust" with weights, "clustered" with groups, "none" for a lasso."""
         return self.estimates.errors
 
     @property
@@ -266,15 +266,20 @@ class FittedModel:
                 limits.mask(is_blank[:, None].repeat(2, 1)),
             )
         columns |= {"2.5%": limits[0], "97.5%": limits[1]}
+        if self.cov_type == "none":
+            columns = {name: columns[name] for name in columns if name in ("", "coef", ratio)}
         return Grid("Coefficients", list(columns), list(zip(*columns.values(), strict=True)))
 
     def fit_grid(self) -> Grid:
         figures: dict[str, float] = {"rows": self.nobs}
-        if self._family.is_least_squares:
+        is_maximum = self.cov_type != "none"
+        if self._family.is_least_squares and not is_maximum:
+            figures["R²"] = self.rsquared
+        elif self._family.is_least_squares:
             figures |= {"R²": self.rsquared, "adjusted R²": self.rsquared_adj, "F": self.fvalue}
         else:
             figures |= self._own_figures()
-        if self._family.has_likelihood:
+        if self._family.has_likelihood and is_maximum:
             figures |= {"log-likelihood": self.llf, "AIC": self.aic, "BIC": self.bic}
         return Grid("Fit", list(figures), [list(figures.values())])
 

@@ -36,42 +36,15 @@ MOST_EFFECTS_PLOTTED = 8
 MOST_PAIRED = 15
 
 
-class ModelSelector(Selector):
-    """The base of `StepwiseSelector` and `BestSubsetSelector`.
-
-    Attributes
-    ----------
-    model_ : FittedModel
-        The final fit.
-    family_, criterion_ : str
-        The family and criterion that were used, with "auto" decided.
-    """
+class RegressionSelector(Selector):
+    """The base of the selectors that take a family and a formula, and have a `model_`."""
 
     __metadata_request__fit: ClassVar = dict.fromkeys(["offset", "groups", *ROLES], True)
     family: str
     power: float | None
-    curves: bool
-    interactions: bool
-    exclude: Any
-    criterion: str
-    missing: str
     formula: str | None
-    _path: ClassVar[str]
-
-    @property
-    def abilities(self) -> Abilities:
-        is_lazy = self.formula is None and self.family != "cox" and not self.offers_shapes
-        return Abilities(lazy=is_lazy, gaps=self._takes_gaps, families=True, path=self._path)
-
-    def plots(self) -> list[Plot]:
-        caption = "With 95% intervals that ignore the selection. Levels are set against the first."
-        plots = [Plot("CoefficientDisplay", "Effects", caption)] * bool(self.model_.plain_columns)
-        caption = "On the scale of the linear predictor, with other terms at their means."
-        shown = list(self.model_.effects)[:MOST_EFFECTS_PLOTTED]
-        return plots + [Plot("EffectDisplay", name, caption, {"term": name}) for name in shown]
-
-    def shapes(self) -> list[tuple[str, ...]]:
-        return self._shapes
+    missing: str
+    offers_shapes: Any = False
 
     def likelihood_selector(self) -> Any:
         return self
@@ -89,25 +62,6 @@ class ModelSelector(Selector):
         sample = as_sample(X, y, sample_weight, offset, groups, **parts).weighted()
         read = np.array(model.feature_names)[self.support_] if self.missing == "raise" else None
         return in_statsmodels(model, sample, self.weight_kind, read)
-
-    def model_of(self, sample: Sample, columns: Array) -> FittedModel:
-        """The model of every term that reads only these columns, and the shapes that they need."""
-        design = self.design_for(sample)
-        sources, model = design.terms.sources, self._model_for(design)
-        is_inside = sources.sums(np.isin(sources.values, columns)) == sources.widths
-        terms = tuple(np.flatnonzero(is_inside).tolist())
-        if self.offers_shapes:
-            offers = Offers.of(
-                design, self.curves, self.interactions and len(terms) <= MOST_PAIRED, self.exclude
-            )
-            offers = replace(offers, curves=[c for c in offers.curves if is_inside[c.parents]])
-            space = replace(design.terms.space, barred=tuple(np.flatnonzero(~is_inside).tolist()))
-            design = replace(design, terms=replace(design.terms, space=space))
-            name = "bic" if model.family.has_likelihood else "deviance"
-            rule = Rule(self._criterion(name, model, space), "forward", sys.maxsize, silent)
-            design, model, path = with_offers(rule, offers, design, model, terms)
-            terms = path.subset
-        return fitted_model(sample.table, design, model, terms)
 
     def design_for(self, source: RowSource) -> Design:
         if self.formula is None:
@@ -128,6 +82,74 @@ class ModelSelector(Selector):
         name = response_name(self.formula)
         return name if name is not None and (y is None or name in as_table(X).names) else y
 
+    def _model_for(self, design: Design) -> Likelihood:
+        return build_model(design, family_for(self.family, design.target, self.power))
+
+    def model_of(self, sample: Sample, columns: Array) -> FittedModel:
+        """The unpenalised model of every term that reads only these columns."""
+        design = self.design_for(sample)
+        sources = design.terms.sources
+        is_inside = sources.sums(np.isin(sources.values, columns)) == sources.widths
+        return fitted_model(
+            sample.table, *self._completed(design, self._model_for(design), is_inside)
+        )
+
+    def _completed(
+        self, design: Design, model: Likelihood, is_inside: Array
+    ) -> tuple[Design, Likelihood, Subset]:
+        return design, model, tuple(np.flatnonzero(is_inside).tolist())
+
+
+class ModelSelector(RegressionSelector):
+    """The base of `StepwiseSelector` and `BestSubsetSelector`.
+
+    Attributes
+    ----------
+    model_ : FittedModel
+        The final fit.
+    family_, criterion_ : str
+        The family and criterion that were used, with "auto" decided.
+    """
+
+    curves: bool
+    interactions: bool
+    exclude: Any
+    criterion: str
+    _path: ClassVar[str]
+
+    @property
+    def abilities(self) -> Abilities:
+        is_lazy = self.formula is None and self.family != "cox" and not self.offers_shapes
+        return Abilities(lazy=is_lazy, gaps=self._takes_gaps, families=True, path=self._path)
+
+    def plots(self) -> list[Plot]:
+        caption = "With 95% intervals that ignore the selection. Levels are set against the first."
+        plots = [Plot("CoefficientDisplay", "Effects", caption)] * bool(self.model_.plain_columns)
+        caption = "On the scale of the linear predictor, with other terms at their means."
+        shown = list(self.model_.effects)[:MOST_EFFECTS_PLOTTED]
+        return plots + [Plot("EffectDisplay", name, caption, {"term": name}) for name in shown]
+
+    def shapes(self) -> list[tuple[str, ...]]:
+        return self._shapes
+
+    def _completed(
+        self, design: Design, model: Likelihood, is_inside: Array
+    ) -> tuple[Design, Likelihood, Subset]:
+        """With the curves and pairs that the terms need."""
+        terms = tuple(np.flatnonzero(is_inside).tolist())
+        if self.offers_shapes:
+            offers = Offers.of(
+                design, self.curves, self.interactions and len(terms) <= MOST_PAIRED, self.exclude
+            )
+            offers = replace(offers, curves=[c for c in offers.curves if is_inside[c.parents]])
+            space = replace(design.terms.space, barred=tuple(np.flatnonzero(~is_inside).tolist()))
+            design = replace(design, terms=replace(design.terms, space=space))
+            name = "bic" if model.family.has_likelihood else "deviance"
+            rule = Rule(self._criterion(name, model, space), "forward", sys.maxsize, silent)
+            design, model, path = with_offers(rule, offers, design, model, terms)
+            terms = path.subset
+        return design, model, terms
+
     def _size_decisions(self, design: Design) -> dict[str, Any]:
         family = family_for(self.family, design.target, self.power)
         return {"criterion": self._resolve_criterion(family, design.width, size_of(design))}
@@ -138,9 +160,6 @@ class ModelSelector(Selector):
     @property
     def offers_shapes(self) -> bool:
         return bool(self.curves or self.interactions)
-
-    def _model_for(self, design: Design) -> Likelihood:
-        return build_model(design, family_for(self.family, design.target, self.power))
 
     def _build_model(self, design: Design) -> Likelihood:
         family = family_for(self.family, design.target, self.power)

@@ -16,7 +16,7 @@ from shortlist.trees.problem import Problem
 ROWS_READ, ROWS_AVERAGED, ROWS_FOR_PAIRS = 2000, 48, 200
 MOST_PAIRED, LEAST_PAIR_SHARE = 8, 0.01
 # Trees find small interactions in any noise, so a pair must also pass this, as a chi-squared.
-PAIR_BAR = 16
+PAIR_BAR = 24
 
 
 @dataclass(frozen=True)

@@ -66,11 +66,7 @@ class Loss:
         both[:, 0, order] = own.slopes, own.curvatures
         if len(family.extra) and own.leading:
             step = np.linalg.lstsq(own.leading.hessian, own.leading.gradient)[0]
-            # Cut points must stay in order.
-            gaps = np.diff(family.extra, prepend=0) if family.target.classes else np.inf
-            room = np.min(gaps / 2 / np.maximum(np.diff(step, prepend=0), 1e-12))
-            moved = family.but(extra=family.extra - min(room, 0.5) * step)
-            self.link = replace(self.link, family=moved)
+            self.link = replace(self.link, family=family.stepped(-step / 2))
         return both
 
     def _begin(self, family: Family) -> None:

@@ -1,0 +1,111 @@
+"""The lasso's speed against glmnet, skglm and celer, on the same folds and penalties."""
+
+import sys
+import warnings
+
+import numpy as np
+
+from shortlist import LassoSelector
+
+from .agreement import Verdict
+from .report import FASTEST, Report
+from .timing import timed, timed_in_r
+
+N_FOLDS = 10
+# Rows, columns, and the least ratio to glmnet.
+JOBS = {
+    "tall": ("gaussian", 50_000, 300, 40),
+    "wide": ("gaussian", 300, 10_000, 4),
+    "tall logistic": ("binomial", 10_000, 150, 5),
+    "wide logistic": ("binomial", 300, 10_000, 3),
+    "cox": ("cox", 5000, 60, 3),
+}
+
+
+def planted(family, n, p):
+    """Neighbours correlate 0.5, and 10 columns act. A censored time is negative."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p))
+    for j in range(1, p):
+        X[:, j] = 0.5 * X[:, j - 1] + 0.75**0.5 * X[:, j]
+    eta = X[:, rng.choice(p, 10, replace=False)] @ rng.choice([-1, 1], 10)
+    if family == "cox":
+        time, end = rng.exponential(np.exp(-eta / 4)), rng.exponential(3, n)
+        return X, np.where(time < end, time, -end)
+    return X, eta + 2 * rng.normal(size=n) if family == "gaussian" else 1.0 * (
+        eta + rng.logistic(size=n) > 0
+    )
+
+
+def folds_of(n):
+    return [
+        tuple(np.flatnonzero((np.arange(n) % N_FOLDS == k) == t) for t in (0, 1))
+        for k in range(N_FOLDS)
+    ]
+
+
+def same_fit(selector, X):
+    """A peer's answer is its penalty and its coefficients there, which must be ours at that one."""
+
+    def rule(_, theirs):
+        place = np.abs(np.log(selector.alphas_ / theirs[0])).argmin()
+        own, spread = selector.coef_path_[place], X.std(axis=0)
+        gap = np.abs((own - theirs[1:]) * spread).max() / np.abs(own * spread).max()
+        results = selector.cv_results_
+        excess = (results["mean_loss"][place] - results["mean_loss"].min()) / results["std_error"][
+            place
+        ]
+        return Verdict(gap < 0.02 and excess < 0.25, f"coefficients within {100 * gap:.2g}%")
+
+    return rule
+
+
+def in_python(family, X, y, alphas):
+    """They get standardised columns, and our penalties, free of charge."""
+    import celer
+    import skglm
+    from skglm.cv import GeneralizedLinearEstimatorCV
+
+    spread = X.std(axis=0)
+    X = np.asfortranarray((X - X.mean(axis=0)) / spread)
+
+    def answer(model):
+        return np.append(model.alpha_, model.coef_.ravel() / spread)
+
+    peers = {}
+    if family == "gaussian":
+        peers["celer"] = celer.LassoCV(alphas=alphas, cv=folds_of(len(y)))
+    if family != "cox":
+        loss = skglm.datafits.Quadratic() if family == "gaussian" else skglm.datafits.Logistic()
+        solver = skglm.solvers.AndersonCD() if family == "gaussian" else skglm.solvers.ProxNewton()
+        peers["skglm"] = GeneralizedLinearEstimatorCV(
+            loss, skglm.penalties.L1(1.0), solver, alphas=alphas, cv=N_FOLDS, random_state=0
+        )
+    y = 2 * y - 1 if family == "binomial" else y
+    return {name: timed(lambda peer=peer: peer.fit(X, y), answer) for name, peer in peers.items()}
+
+
+def race(report, family, n, p, target, with_python=True):
+    X, y = planted(family, n, p)
+    given = (np.abs(y), {"event": y > 0}) if family == "cox" else (y, {})
+    plain, relaxed = (LassoSelector(family, relax=relax, cv=folds_of(n)) for relax in (False, True))
+    own, with_relaxing = (
+        timed(lambda s=s: s.fit(X, given[0], **given[1])) for s in (plain, relaxed)
+    )
+    response = "survival::Surv(abs(y), y > 0)" if family == "cox" else "y"
+    job = f'cv.glmnet(X, r, family = "{family}", foldid = (seq_along(y) - 1) %% {N_FOLDS} + 1)'
+    answer = f'c(result$lambda.min, tail(as.numeric(coef(result, s = "lambda.min")), {p}))'
+    peers = {
+        "glmnet": timed_in_r("glmnet", X, y, job, answer, f"X <- as.matrix(X); r <- {response}")
+    }
+    peers |= in_python(family, X, y, plain.alphas_) if with_python else {}
+    name = f"{family}, {n:,} x {p:,}"
+    report.race(name, own, peers, same_fit(plain, X), {"glmnet": target, FASTEST: 2})
+    report.beside(f"{name}, relaxed", with_relaxing.seconds, "not relaxed", own.seconds, 0.5)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    with Report() as report:
+        for job in sys.argv[1:] or JOBS:
+            race(report, *JOBS[job])

@@ -1,0 +1,201 @@
+"""Follow the lasso's path on every fold and on all rows, and relax it where that may pay."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortlist._types import Array, OnStatus
+from shortlist.data.terms import Space
+from shortlist.solvers.lasso.batch import Batch
+from shortlist.solvers.lasso.penalty import Penalty
+from shortlist.solvers.lasso.table import LassoTable
+
+GAMMAS = np.array([0, 0.25, 0.5, 0.75, 1])
+# A fold's is glmnet's. They are shares of the null model's variance.
+FOLD_TOLERANCE, TOLERANCE, FINAL_TOLERANCE = 1e-7, 1e-10, 1e-15
+# As in glmnet, a path of our own ends once it explains this share, or gains less than that.
+ENOUGH, LEAST_GAIN, LEAST_PENALTIES = 0.999, 1e-5, 5
+# Relaxing pauses once so many subsets in a row have not beaten the best.
+PATIENCE = 8
+# An unpenalised fit is running off to infinity if it still moves so far at a tight tolerance.
+RUNAWAY = 1.0
+
+
+@dataclass(frozen=True)
+class Point:
+    """A fit of all rows, on standardised columns."""
+
+    theta: Array
+    beta: Array
+    intercepts: Array
+    extra: Array
+    loss: float
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Point":
+        own = (
+            each[-1].copy() for each in (batch.theta, batch.beta, batch.intercepts, batch.extras)
+        )
+        return cls(*own, batch.losses.item(-1))  # type: ignore[call-arg]
+
+    def blended(self, other: "Point", share: float) -> "Point":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Point(*(share * own + (1 - share) * its for own, its in pairs))
+
+
+class LassoPath:
+    """`alphas` are penalties in the target's units, from the largest; or how many to choose."""
+
+    def __init__(
+        self, table: LassoTable, penalty: Penalty, space: Space, l1_ratio: float,
+        alphas: Array | int, relax: bool, max_size: int, on_status: OnStatus,
+    ) -> None:  # fmt: skip
+        self.table, self.space, self._lasso = table, space, table.batch(penalty)
+        self._relaxed = table.batch(penalty) if relax else self._lasso
+        self._tolerances = np.append(np.full(len(table.fold_weights), FOLD_TOLERANCE), TOLERANCE)
+        self.gammas, self.has_converged = GAMMAS if relax else GAMMAS[-1:], True
+        self.points: list[Point] = []
+        self.supports: list[Array] = []
+        """For each penalty, the terms that are in."""
+        self.lengths: list[Array] = []
+        self.losses: list[Array] = []
+        """For each penalty, gammas by folds; NaN where it was not relaxed."""
+        self._relaxed_on = np.zeros((len(self._tolerances), space.size), dtype=bool)
+        self._n_stale, self._best = 0, np.inf
+        highest = self._begin() / max(l1_ratio, 1e-3)
+        if is_own := isinstance(alphas, int):
+            is_wide = table.n_rows < len(table.unit)
+            alphas = highest * np.geomspace(1, 0.01 if is_wide else 1e-4, alphas) * table.y_unit
+        self.alphas, last = np.asarray(alphas), highest
+        for alpha in self.alphas / table.y_unit:
+            support = self._solve(alpha * l1_ratio, alpha * (1 - l1_ratio), last * l1_ratio)
+            if support[-1].sum() > max_size:
+                break
+            self._record(support, relax)
+            on_status(f"penalty {len(self.points)}, {len(self.supports[-1])} terms")
+            if is_own and self._has_ended():
+                break
+            last = alpha
+        self.alphas = self.alphas[: len(self.points)]
+
+    def fit_at(self, place: int, gamma: float) -> Point | None:
+        """Of all rows. None if gamma is 0 and the unpenalised fit does not exist."""
+        point, batch = self.points[place], self._relaxed
+        if gamma == 1:
+            return point
+        working, last = np.zeros_like(self._relaxed_on), batch.every[-1:]
+        working[-1, self.supports[place]] = True
+        self._stand_at(point)
+        batch.solve(0.0, 0.0, working, self._tolerances / TOLERANCE * FOLD_TOLERANCE, last, False)
+        rough = Point.of(batch)
+        batch.solve(0.0, 0.0, working, self._tolerances / TOLERANCE * FINAL_TOLERANCE, last, False)
+        exact = Point.of(batch)
+        exists = batch.is_quadratic or np.abs(exact.theta - rough.theta).max() < RUNAWAY / 10
+        if not exists and not gamma:
+            return None
+        self._stand_at(point.blended(exact if exists else rough, gamma))
+        return Point.of(batch)
+
+    def _stand_at(self, point: Point) -> None:
+        batch = self._relaxed
+        batch.theta[-1], batch.beta[-1], batch.intercepts[-1] = (
+            point.theta,
+            point.beta,
+            point.intercepts,
+        )
+        batch.extras[-1] = point.extra
+        batch.evaluate(batch.every[-1:])
+
+    def _begin(self) -> float:
+        """Fit what is not penalised, and return the least penalty that keeps all else out."""
+        batch, factors = self._lasso, self._lasso.penalty.factors
+        tight, working = np.full(len(batch.every), FINAL_TOLERANCE), np.zeros_like(self._relaxed_on)
+        batch.solve(0.0, 0.0, working, tight, batch.every, False)
+        self.null_deviance = self.table.deviance(batch.losses.item(-1))
+        if self.space.forced:
+            batch.solve(0.0, 0.0, working | (factors == 0), self._tolerances, batch.every, False)
+        batch.measure_pulls(batch.every)
+        # Rounding must not let a term in at the first penalty.
+        return float((batch.pulls[-1] / np.where(factors, factors, np.inf)).max() * (1 + 1e-5) or 1)
+
+    def _solve(self, lasso: float, ridge: float, last: float) -> Array:
+        """Fits by terms: which are in. The strong rule guesses those that may enter."""
+        batch, penalty = self._lasso, self._lasso.penalty
+        may_enter = batch.pulls >= penalty.factors * max(2 * lasso - last, 0.8 * lasso)
+        working = (may_enter | (batch.lengths > 0)) & penalty.varies
+        batch.solve(lasso, ridge, working, self._tolerances, batch.every, True)
+        self.has_converged &= bool(batch.has_converged[-1])
+        support = (batch.lengths > 0) | (penalty.factors == 0)
+        for term, needs in self.space.requires.items():
+            support[:, needs] |= support[:, [term]]
+        return support
+
+    def _record(self, support: Array, relax: bool) -> None:
+        batch, losses = self._lasso, np.full((len(self.gammas), len(support) - 1), np.nan)
+        terms = np.flatnonzero(support[-1])
+        self._n_stale += not (self.supports and np.array_equal(terms, self.supports[-1]))
+        self.points.append(Point.of(batch))
+        self.supports.append(terms)
+        self.lengths.append(batch.lengths[-1, terms])
+        has_room = (support @ batch.penalty.layout.widths).max() < self.table.n_rows * 0.75
+        if relax and has_room and self._n_stale <= PATIENCE:
+            self._relax(support)
+            losses = batch.held_out_losses(self._relaxed, self.gammas)
+        else:
+            losses[-1:] = batch.held_out_losses(batch, self.gammas[-1:])
+        self.losses.append(losses)
+        if (least := np.fmin.reduce(losses @ self.table.fold_weights)) < self._best:
+            self._best, self._n_stale = least, 0
+
+    def _relax(self, support: Array) -> None:
+        batch, is_first = self._relaxed, len(self.points) == 1
+        fits = np.flatnonzero((support != self._relaxed_on).any(axis=1) | is_first)
+        if not len(fits):
+            return
+        has_lost = (self._relaxed_on & ~support)[fits]
+        if len(losers := fits[has_lost.any(axis=1)]):
+            is_kept = support[losers][:, None, batch.penalty.layout.owners]
+            batch.theta[losers] *= is_kept
+            batch.beta[losers] *= is_kept
+            batch.evaluate(losers)
+        working, self._relaxed_on = support & batch.penalty.varies, support
+        batch.solve(0.0, 0.0, working, np.full(len(support), FOLD_TOLERANCE), fits, False)
+
+    def _has_ended(self) -> bool:
+        if len(self.points) < LEAST_PENALTIES:
+            return False
+        before, now = (
+            1 - self.table.deviance(p.loss) / self.null_deviance for p in self.points[-2:]
+        )
+        return bool(now > ENOUGH or now - before < LEAST_GAIN * now)
+
+
+def preferences(
+    losses: Array, weights: Array, sizes: Array, is_within_error: bool
+) -> tuple[Array, Array, Array]:
+    """The mean loss, penalties by gammas; its standard error; and flat places, the best first.
+
+    By one standard error, the smallest subset that comes that close to the least loss is best.
+    Without relaxing that is glmnet's rule. With it, the error is that of the paired difference.
+    """
+    shares = weights / weights.sum()
+
+    def error(values: Array) -> Array:
+        with np.errstate(invalid="ignore", over="ignore"):
+            variances = (values - (values @ shares)[..., None]) ** 2 @ shares
+        return np.sqrt(variances / max(len(shares) - 1, 1))
+
+    means, errors = losses @ shares, error(losses)
+    flat = np.nan_to_num(means, nan=np.inf, posinf=np.inf).ravel()
+    best = np.unravel_index(flat.argmin(), means.shape)
+    if not is_within_error:
+        return means, errors, flat.argsort(kind="stable")
+    if means.shape[1] == 1:
+        return means, errors, np.argsort(flat > flat.min() + errors[best], kind="stable")
+    with np.errstate(invalid="ignore"):
+        margins = PAIRED * error(losses - losses[best]).ravel() + UNPAIRED * errors[best]
+    is_far = ~(flat <= flat.min() + np.fmin(margins, errors[best]))
+    return means, errors, np.lexsort((flat, sizes.repeat(means.shape[1]) * ~is_far, is_far))
+
+
+PAIRED, UNPAIRED = 1.0, 0.0

@@ -1,0 +1,356 @@
+"""The lasso, with whole categories."""
+
+import sys
+from collections.abc import Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from shortlist._types import Array, ColumnSpec, OnStatus, Subset
+from shortlist.data.checks import check_count, check_number, warn
+from shortlist.data.design import Design, all_constant_error
+from shortlist.data.outcomes import target_parts
+from shortlist.data.table import Table, needs_memory_error
+from shortlist.display.progress import progress
+from shortlist.display.summary import Grid, counted
+from shortlist.families import Family, check_takes_offset, family_for
+from shortlist.kernels.threads import serial_blas
+from shortlist.models.protocols import Estimates
+from shortlist.resampling.fitting import own_fit, wants_final_model
+from shortlist.resampling.folds import make_folds
+from shortlist.resampling.seeds import as_seed
+from shortlist.selectors.abilities import Abilities, Caveat, Plot, same_names
+from shortlist.selectors.base import capped
+from shortlist.selectors.final_fit import model_with
+from shortlist.selectors.model_based import RegressionSelector
+from shortlist.solvers.compression import is_wide
+
+if TYPE_CHECKING:
+    from shortlist.search.lasso_path import LassoPath, Point
+    from shortlist.solvers.lasso.table import LassoTable
+
+N_ALPHAS = 100
+NO_TESTS = Caveat(
+    "The coefficients were chosen and shrunk on these rows, so they have no p-values."
+)
+
+
+class LassoSelector(RegressionSelector):
+    """Shrink the coefficients until some are 0, by the penalty that cross-validates best.
+
+    The objective is glmnet's. A category or a group is penalised as one, and so are all classes.
+
+    Parameters
+    ----------
+    family, power, formula
+        As in `StepwiseSelector`.
+    l1_ratio : float
+        The lasso's share of the penalty; the rest is a ridge's. It is glmnet's alpha.
+    alphas : int or list of float, optional
+        The penalties, glmnet's lambda; or how many, by default 100.
+    relax : bool
+        Also try blends with the unpenalised fit of the same terms.
+    cv : int, splitter or list of splits
+    one_standard_error : bool
+        Take the smallest subset whose loss is within one standard error of the least.
+    signs : dict, optional
+        For some number columns, 1 or -1: the sign that the coefficient must have, if it is not 0.
+    max_features : int, optional
+        The path ends before it has more terms.
+    random_state : int
+        Seeds the folds.
+    include, exclude, feature_groups, categorical, missing, positive_class, weight_kind, verbose
+        The options that all selectors share; see `shortlist`. Included terms are not penalised.
+
+    Attributes
+    ----------
+    alphas_ : ndarray
+        From the largest. As in glmnet, a path of our own ends early once it gains next to nothing.
+    alpha_, gamma_ : float
+        The chosen penalty, and the lasso's share of the chosen blend.
+    coef_path_ : ndarray
+        Penalties by encoded columns, in the data's units and never relaxed. The multinomial family
+        has a third axis, for each class but the first.
+    path_columns_, spreads_
+        The encoded columns' names and standard deviations.
+    cv_results_ : dict of ndarray
+        For each penalty and blend that was tried: "alpha", "gamma", "n_features", "mean_loss" and
+        "std_error". The loss is the mean deviance.
+    model_ : FittedModel
+        It predicts by the chosen blend. Its errors and p-values are NaN.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010), "Regularization Paths for Generalized Linear Models via
+    Coordinate Descent". Hastie, Tibshirani and Tibshirani (2017), arXiv 1707.08692.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> LassoSelector().fit(X, y).selected_features_[:3]
+    ['bmi', 's5', 'bp']
+    """
+
+    command_options: ClassVar = same_names("cv", "max_features", "formula", "l1_ratio", "signs")
+
+    def __init__(
+        self,
+        family: str = "auto",
+        l1_ratio: float = 1.0,
+        alphas: Any = None,
+        relax: bool = True,
+        cv: Any = 10,
+        one_standard_error: bool = True,
+        signs: Mapping[Any, int] | None = None,
+        max_features: int | None = None,
+        formula: str | None = None,
+        *,
+        random_state: Any = 0,
+        power: float | None = None,
+        include: ColumnSpec = None,
+        exclude: ColumnSpec = None,
+        feature_groups: Mapping[str, ColumnSpec] | None = None,
+        categorical: ColumnSpec = None,
+        missing: str = "raise",
+        positive_class: Any = None,
+        weight_kind: str = "sampling",
+        verbose: bool = False,
+    ) -> None:
+        self.family = family
+        self.l1_ratio = l1_ratio
+        self.alphas = alphas
+        self.relax = relax
+        self.cv = cv
+        self.one_standard_error = one_standard_error
+        self.signs = signs
+        self.max_features = max_features
+        self.formula = formula
+        self.random_state = random_state
+        self.power = power
+        self.include = include
+        self.exclude = exclude
+        self.feature_groups = feature_groups
+        self.categorical = categorical
+        self.missing = missing
+        self.positive_class = positive_class
+        self.weight_kind = weight_kind
+        self.verbose = verbose
+
+    @own_fit
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+        *,
+        event: Any = None,
+        entry: Any = None,
+        strata: Any = None,
+        trials: Any = None,
+    ) -> Self:
+        """Follow the path, and choose a point on it. Rows of one group stay in one fold."""
+        check_number("l1_ratio", self.l1_ratio, 0, 1)
+        check_count("max_features", self.max_features, 0, optional=True)
+        by_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
+        by_row |= target_parts(event, entry, strata, trials)
+        with progress("Lasso", self.verbose) as on_status:
+            source = self._read(X, y, on_status, **by_row)
+            design, table = self._design(source), source.head.table
+            family = family_for(self.family, design.target, self.power)
+            self.family_, own = family.name, self._table(design, family)
+            with serial_blas():
+                path = self._path(design, own, self._signs(table, design, family), on_status)
+                place, point = self._choose(path)
+        order = _order_of_entry(path)
+        kept = set(path.supports[place].tolist())
+        chosen = design.terms.space.closed(term for term in order if term in kept)
+        self.alphas_, self.alpha_ = path.alphas, path.alphas.item(place)
+        slopes = np.array([_slopes(own, each) for each in path.points])
+        self.coef_path_ = slopes if family.has_column_for_each_class else slopes[..., 0]
+        self.path_columns_ = design.encoding.column_names(design.source.head.table.names)
+        self.spreads_ = own.spread
+        if wants_final_model():
+            self._store_model(table, design, path, point, chosen)
+        if not path.has_converged:
+            warn("The lasso did not converge at some penalties. Look for extreme values.")
+        self._store(table, design.terms, chosen, [(term,) for term in [*chosen, *order]])
+        return self
+
+    @property
+    def abilities(self) -> Abilities:
+        is_lazy = self.formula is None and self.family in ("auto", "gaussian")
+        return Abilities(
+            lazy=is_lazy and self.weight_kind != "counts",
+            sparse=self.formula is None,
+            gaps=self._takes_gaps,
+            families=True,
+        )
+
+    def plots(self) -> list[Plot]:
+        return [
+            Plot(
+                "LassoPathDisplay",
+                "The path",
+                "Before relaxing. The line marks the chosen penalty.",
+            ),
+            Plot("LassoLossDisplay", "Cross-validation", "The band is one standard error."),
+        ]
+
+    @property
+    def _repeats_rows(self) -> bool:
+        """Folds are made of single rows."""
+        return self.weight_kind == "counts"
+
+    def _table(self, design: Design, family: Family) -> "LassoTable":
+        # Imported here and below because they load Numba.
+        from shortlist.solvers.lasso.from_moments import MomentTable
+        from shortlist.solvers.lasso.from_rows import RowTable
+
+        seed = as_seed(self.random_state)
+        check_takes_offset(family, design.source.head.offset)
+        if not design.in_memory:
+            if not (family.is_least_squares and isinstance(self.cv, Integral)):
+                raise needs_memory_error(
+                    "The lasso with a splitter, or of any family but gaussian,"
+                )
+            check_count("cv", self.cv, 2)
+            return MomentTable(design, family, int(self.cv), seed)
+        sample = design.sample
+        folds = make_folds(self.cv, sample, design.target.classes is not None, seed, may_lower=True)
+        if (
+            sample.table.is_sparse
+            or is_wide(sample.n_rows, design.width)
+            or not family.is_least_squares
+        ):
+            return RowTable(design, family, folds)
+        return MomentTable(design, family, folds, seed)
+
+    def _path(
+        self, design: Design, table: "LassoTable", signs: Array, on_status: OnStatus
+    ) -> "LassoPath":
+        from shortlist.search.lasso_path import LassoPath
+        from shortlist.solvers.lasso.penalty import Penalty
+
+        terms, most = design.terms, self.max_features
+        penalty = Penalty.of(
+            design.encoding.layout, table.variances, table.covariances, terms.space.forced, signs
+        )
+        if not penalty.varies.any():
+            raise all_constant_error()
+        most = sys.maxsize if most is None else capped(most, terms, "max_features")
+        setting = (float(self.l1_ratio), self._alphas(), bool(self.relax), most, on_status)
+        if not (path := LassoPath(table, penalty, terms.space, *setting)).points:
+            raise ValueError(
+                f"The largest penalty already keeps more than max_features={most}. Raise alphas or "
+                "l1_ratio."
+            )
+        return path
+
+    def _alphas(self) -> Array | int:
+        if self.alphas is None or isinstance(self.alphas, Integral):
+            check_count("alphas", self.alphas, 2, optional=True)
+            return int(self.alphas or N_ALPHAS)
+        alphas = np.ravel(self.alphas)
+        if alphas.dtype.kind not in "fiu" or not (
+            len(alphas) and np.isfinite(alphas).all() and alphas.min() >= 0
+        ):
+            raise ValueError(
+                f"alphas={self.alphas!r} must be a count, or a list of numbers from 0 up."
+            )
+        return -np.sort(-alphas.astype(np.float64))
+
+    def _signs(self, table: Table, design: Design, family: Family) -> Array:
+        terms, signs = design.terms, np.zeros(len(design.terms))
+        if self.signs is not None and not isinstance(self.signs, Mapping):
+            raise ValueError('signs must be a dict such as {"income": -1}.')
+        for name, sign in (self.signs or {}).items():
+            if sign not in (1, -1):
+                raise ValueError(f"signs gives {name!r} the sign {sign!r}. Give 1 or -1.")
+            if family.n_equations > 1:
+                raise ValueError("signs= is not for more than two unordered classes. Leave it out.")
+            term = terms.find(table, [name], "signs")[-1]
+            first, *others = design.restricted((term,)).encoding.column_names(
+                design.source.head.table.names
+            )
+            if others not in ([], [f"{first}[missing]"]):
+                raise ValueError(
+                    f"signs names {name!r}, which has several coefficients. Code it as one number, "
+                    "or leave it out of signs."
+                )
+            signs[term] = sign
+        return signs
+
+    def _choose(self, path: "LassoPath") -> tuple[int, "Point"]:
+        from shortlist.search.lasso_path import preferences
+
+        sizes, count = np.array([len(terms) for terms in path.supports]), len(path.gammas)
+        setting = (path.table.fold_weights, sizes, bool(self.one_standard_error))
+        means, errors, order = preferences(np.array(path.losses), *setting)
+        places, blends = np.nonzero(~np.isnan(means))
+        self.cv_results_ = {
+            "alpha": path.alphas[places],
+            "gamma": path.gammas[blends],
+            "n_features": sizes[places],
+            "mean_loss": means[places, blends],
+            "std_error": errors[places, blends],
+        }
+        for place, blend in zip(*np.divmod(order, count), strict=True):
+            if point := path.fit_at(place, path.gammas[blend]):
+                self.gamma_: float = path.gammas.item(blend)
+                return int(place), point
+        raise AssertionError("The lasso itself always has a fit.")
+
+    def _store_model(
+        self, table: Table, design: Design, path: "LassoPath", point: "Point", chosen: Subset
+    ) -> None:
+        own, columns = path.table, design.encoding.layout.gather(chosen)
+        slopes = _slopes(own, point)[columns]
+        intercepts = (
+            own.y_origin
+            + own.y_unit * _against_first(point.intercepts)
+            - own.origin[columns] @ slopes
+        )
+        params = np.vstack([intercepts, *point.extra[:, None], slopes])
+        family, deviance = own.family.at(params), own.deviance(point.loss)
+        estimates = Estimates(
+            family, params, np.broadcast_to(np.nan, (params.size,) * 2), slopes.size, own.totals,
+            deviance, path.null_deviance, np.nan, errors="none",
+        )  # fmt: skip
+        self.model_ = model_with(table, design, estimates, chosen, own.spread[columns], own.n_rows)
+
+    def _explanation(self) -> list[str | Grid]:
+        kind = "Lasso" if self.l1_ratio == 1 else "Elastic net"
+        rule = (
+            "the smallest subset within one standard error of the least"
+            if self.one_standard_error
+            else "the least"
+        )
+        blend = f" It is blended with the unpenalised fit, at gamma = {self.gamma_:g}."
+        blend = {0.0: " Its terms were refitted with no penalty.", 1.0: ""}.get(self.gamma_, blend)
+        start = (
+            f"{kind} at alpha = {self.alpha_:.4g}, which of {counted(len(self.alphas_), 'value')} "
+            f"gives {rule} cross-validated loss."
+        )
+        return [start + blend, *self.model_.tables(), NO_TESTS]
+
+
+def _against_first(by_output: Array) -> Array:
+    return by_output[1:] - by_output[0] if len(by_output) > 1 else by_output
+
+
+def _slopes(table: "LassoTable", point: "Point") -> Array:
+    """Columns by equations, in the data's units."""
+    return _against_first(point.beta).T * (table.unit * table.y_unit)[:, None]
+
+
+def _order_of_entry(path: "LassoPath") -> list[int]:
+    """Of terms that enter at one penalty, the longer comes first."""
+    steps = (
+        terms[np.argsort(-own, kind="stable")]
+        for terms, own in zip(path.supports, path.lengths, strict=True)
+    )
+    return list(dict.fromkeys([*path.space.forced, *np.concatenate([*steps]).tolist()]))

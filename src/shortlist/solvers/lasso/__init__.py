@@ -1,0 +1,1 @@
+"""The lasso, solved for every fold and for all rows at once."""

@@ -1,0 +1,55 @@
+"""The penalty: each term's length once its columns are made orthonormal on the training rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shortlist._types import Array, Subset
+from shortlist.data.terms import Ragged, starts_of
+
+# Of standardised columns, a direction with less variance than this is rounding error.
+NO_VARIANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Penalty:
+    layout: Ragged
+    places: Array
+    """Where each term's square starts in a row of `turns`."""
+    factors: Array
+    """The root of each term's degrees of freedom; 0 for one that is not penalised."""
+    signs: Array
+    """That each term's first coefficient must have; or 0."""
+    turns: Array
+    """A row for each fit. See `shortlist.kernels.descent`."""
+    varies: Array
+
+    @classmethod
+    def of(
+        cls, layout: Ragged, variances: Array, covariances: Callable[[slice], Array], forced: Subset,
+        signs: Array,
+    ) -> Self:  # fmt: skip
+        """`variances` are fits by columns. `covariances` gives each fit's of some columns."""
+        places, firsts = starts_of(layout.widths**2), layout.starts[:-1]
+        turns, is_single = np.zeros((len(variances), places[-1])), layout.widths == 1
+        own = variances[:, firsts[is_single]]
+        turns[:, places[:-1][is_single]] = (own > NO_VARIANCE) / np.sqrt(
+            np.maximum(own, NO_VARIANCE)
+        )
+        ranks = np.zeros(len(layout))
+        ranks[is_single] = own[-1] > NO_VARIANCE
+        for term in np.flatnonzero(layout.widths > 1).tolist():
+            values, vectors = np.linalg.eigh(covariances(slice(*layout.starts[term : term + 2])))
+            is_kept = values > NO_VARIANCE
+            turn = vectors * (is_kept / np.sqrt(np.maximum(values, NO_VARIANCE)))[:, None]
+            if signs[term]:
+                # Turned so that the first coefficient depends on the first direction alone.
+                turn = np.linalg.qr(turn.mT)[1].mT
+                turn = turn * np.where(turn[:, :1, :1] < 0, -1, 1)
+            turns[:, places[term] : places[term + 1]] = turn.reshape(len(turn), -1)
+            ranks[term] = is_kept[-1].sum()
+        factors = np.sqrt(np.maximum(ranks, 1))
+        factors[list(forced)] = 0
+        return cls(layout, places, factors, signs, turns, ranks > 0)
