@@ -1,15 +1,17 @@
 """The lasso's speed against glmnet, skglm and celer, on the same folds and penalties."""
 
 import sys
+import time
 import warnings
 
 import numpy as np
+from sklearn.base import clone
 
 from shortlist import LassoSelector
 
 from .agreement import Verdict
 from .report import FASTEST, Report
-from .timing import timed, timed_in_r
+from .timing import Run, timed, timed_in_r
 
 N_FOLDS = 10
 # Rows, columns, and the least ratio to glmnet.
@@ -30,8 +32,8 @@ def planted(family, n, p):
         X[:, j] = 0.5 * X[:, j - 1] + 0.75**0.5 * X[:, j]
     eta = X[:, rng.choice(p, 10, replace=False)] @ rng.choice([-1, 1], 10)
     if family == "cox":
-        time, end = rng.exponential(np.exp(-eta / 4)), rng.exponential(3, n)
-        return X, np.where(time < end, time, -end)
+        times, end = rng.exponential(np.exp(-eta / 4)), rng.exponential(3, n)
+        return X, np.where(times < end, times, -end)
     return X, eta + 2 * rng.normal(size=n) if family == "gaussian" else 1.0 * (
         eta + rng.logistic(size=n) > 0
     )
@@ -82,10 +84,17 @@ def in_python(family, X, y, alphas):
             loss, skglm.penalties.L1(1.0), solver, alphas=alphas, cv=N_FOLDS, random_state=0
         )
     y = 2 * y - 1 if family == "binomial" else y
-    return {name: timed(lambda peer=peer: peer.fit(X, y), answer) for name, peer in peers.items()}
+    runs = {}
+    for name, peer in peers.items():
+        # They are slow enough to warm up on a corner of the table, and to be timed once.
+        clone(peer).set_params(cv=2, alphas=alphas[:3]).fit(np.asfortranarray(X[:50, :5]), y[:50])
+        began = time.perf_counter()
+        peer.fit(X, y)
+        runs[name] = Run(time.perf_counter() - began, answer(peer))
+    return runs
 
 
-def race(report, family, n, p, target, with_python=True):
+def race(report, family, n, p, target):
     X, y = planted(family, n, p)
     given = (np.abs(y), {"event": y > 0}) if family == "cox" else (y, {})
     plain, relaxed = (LassoSelector(family, relax=relax, cv=folds_of(n)) for relax in (False, True))
@@ -98,7 +107,7 @@ def race(report, family, n, p, target, with_python=True):
     peers = {
         "glmnet": timed_in_r("glmnet", X, y, job, answer, f"X <- as.matrix(X); r <- {response}")
     }
-    peers |= in_python(family, X, y, plain.alphas_) if with_python else {}
+    peers |= in_python(family, X, y, plain.alphas_)
     name = f"{family}, {n:,} x {p:,}"
     report.race(name, own, peers, same_fit(plain, X), {"glmnet": target, FASTEST: 2})
     report.beside(f"{name}, relaxed", with_relaxing.seconds, "not relaxed", own.seconds, 0.5)

@@ -36,6 +36,7 @@ TABLES = [
 OURS = {
     "stepwise": sl.StepwiseSelector(),
     "best subset": sl.BestSubsetSelector(time_limit=3),
+    "our lasso": sl.LassoSelector(),
     "mRMR": sl.mRMR(),
     "RFECV": sl.RFECV(),
     "sequential": sl.SequentialSelector(),
@@ -45,19 +46,21 @@ OURS = {
 }
 
 
+def plain_lasso(A, y):
+    if y.dtype == float:
+        return LassoCV().fit(A, y).coef_ != 0
+    l1 = LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0)
+    search = GridSearchCV(l1, {"C": np.logspace(-2, 1, 7)}, scoring="neg_log_loss")
+    return search.fit(A, y).best_estimator_.coef_.ravel() != 0
+
+
 def peer_masks(A, y):
     if y.dtype == float:
-        lasso, best, test = LassoCV().fit(A, y), abess.LinearRegression(), fs.f_regression
+        best, test = abess.LinearRegression(), fs.f_regression
     else:
-        l1 = LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0)
-        search = GridSearchCV(l1, {"C": np.logspace(-2, 1, 7)}, scoring="neg_log_loss")
-        lasso, best, test = (
-            search.fit(A, y).best_estimator_,
-            abess.LogisticRegression(),
-            fs.f_classif,
-        )
+        best, test = abess.LogisticRegression(), fs.f_classif
     return {
-        "lasso": lasso.coef_.ravel() != 0,
+        "lasso": plain_lasso(A, y),
         "abess": best.fit(A, y).coef_ != 0,
         "SelectKBest": fs.SelectKBest(test, k=min(10, A.shape[1])).fit(A, y).get_support(),
         "all": np.ones(A.shape[1], dtype=bool),

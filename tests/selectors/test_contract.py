@@ -265,6 +265,9 @@ def test_lazy_tables_are_read_as_declared(declared):
     X, y = random_table(0, family="gaussian" if declared.abilities.lazy else "binomial")
     table = X.iloc[:, :6].assign(y=y)
     if declared.abilities.lazy:
+        if hasattr(declared, "cv"):
+            # A lazy table is dealt into other folds, so these must not decide.
+            declared = clone(declared).set_params(alphas=[0.2])
         assert picks(declared, ds.dataset(pa.table(table)), "y") == picks(declared, table, "y")
     else:
         with pytest.raises(TypeError, match="needs all rows in memory"):

@@ -1,7 +1,6 @@
 """Tests of chosen terms on rows that took no part in choosing them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -9,9 +8,6 @@ import numpy as np
 
 from shortlist._types import Array, Subset
 from shortlist.data.design import Design
-from shortlist.data.encoding import Encoding
-from shortlist.data.table import as_table
-from shortlist.data.terms import Ragged
 from shortlist.families import Family
 from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
@@ -29,7 +25,7 @@ class Picks:
     @classmethod
     def of(cls, design: Design, family: Family, terms: Subset, rows: Array | slice) -> Self | None:
         """None where the target, or every one of the terms, is constant on these rows."""
-        part = _only(design, terms, rows)
+        part = design.dense_part(terms, rows)
         try:
             model = build_model(part, family)
         except ValueError:
@@ -113,12 +109,3 @@ class Picks:
             reduced = zip(trials.deviance.tolist(), trials.df.tolist(), strict=True)
             fits |= dict(zip(alone, reduced, strict=True))
         return {t: model.log_p(fit, full) if fit[1] < full[1] else 0.0 for t, fit in fits.items()}
-
-
-def _only(design: Design, terms: Subset, rows: Array | slice) -> Design:
-    sample = design.sample.view(rows)
-    if not sample.table.is_sparse:
-        return replace(design.restricted(terms), source=sample)
-    sources = design.terms.sources.select(terms)
-    dense = replace(sample, table=as_table(sample.table.take(sources.values).toarray()))
-    return replace(design, source=dense, encoding=Encoding(Ragged.spans(sources.widths), {}))

@@ -16,7 +16,7 @@ from shortlist.data.rows import RowSource, Sample, Summary, added, is_missing, r
 from shortlist.data.survey import Survey
 from shortlist.data.table import NUMBER, OTHER, TEXT, Table, as_table, needs_memory_error
 from shortlist.data.target import Target, decide_target, is_plainly_quantity
-from shortlist.data.terms import Terms, build_terms, candidate_columns, find_columns
+from shortlist.data.terms import Ragged, Terms, build_terms, candidate_columns, find_columns
 from shortlist.data.weights import WEIGHT_KINDS, at_effective_size, repeated
 
 MISSING_RULES = ("raise", "drop", "indicator")
@@ -177,6 +177,15 @@ class Design:
     def restricted(self, terms: Subset) -> "Design":
         """For reading only these terms' encoded columns."""
         return replace(self, encoding=self.encoding.restricted(terms))
+
+    def dense_part(self, terms: Subset, rows: Array | slice = slice(None)) -> "Design":
+        """`restricted`, on some rows, and dense even if the table is sparse."""
+        sample = self.sample.view(rows)
+        if not sample.table.is_sparse:
+            return replace(self.restricted(terms), source=sample)
+        sources = self.terms.sources.select(terms)
+        dense = replace(sample, table=as_table(sample.table.take(sources.values).toarray()))
+        return replace(self, source=dense, encoding=Encoding(Ragged.spans(sources.widths), {}))
 
     def require_finite(self, *results: Array) -> None:
         """Gaps are looked for only once a result shows them, so clean data is read once."""

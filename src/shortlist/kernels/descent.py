@@ -14,7 +14,7 @@ from shortlist._types import Array
 from shortlist.kernels.compiler import inner, kernel
 from shortlist.kernels.elementary import exp, log1p
 
-WORK_A_CALL = 1e9
+WORK_A_CALL, SWEEPS_A_CALL = 1e9, 300
 
 
 @inner
@@ -123,7 +123,7 @@ def _move_term(
 def descend(
     values: Array, indices: Array, starts: Array, curvatures: Array, means: Array, total: float,
     residuals: Array, pulls: Array, spans: Array, places: Array, factors: Array, signs: Array,
-    turns: Array, is_working: Array, lasso: float, ridge: float, tolerance: float,
+    turns: Array, terms: Array, lasso: float, ridge: float, tolerance: float,
     theta: Array, beta: Array, intercepts: Array,
 ) -> tuple[float, bool]:  # fmt: skip
     """Returns the largest move of a term, in units of the loss, and whether it converged.
@@ -131,10 +131,7 @@ def descend(
     `total` and `pulls` are the intercept's curvature and slopes. `means` are the columns' under
     `curvatures`, and are filled in where those are given.
     """
-    terms, count, widest, q = np.empty(len(factors), np.int64), 0, 1, len(theta)
-    for term in range(len(factors)):
-        terms[count] = term
-        count += is_working[term]
+    count, widest, q = len(terms), 1, len(theta)
     stiffness, traces, work = np.empty(count), np.zeros((count, 2)), 0.0
     for i in range(count):
         first, stop = spans[terms[i]], spans[terms[i] + 1]
@@ -149,8 +146,10 @@ def descend(
         stiffness[i] = (
             max(own * turns[places[terms[i]]] ** 2, 1e-12) if stop - first == 1 else total
         )
-    scratch, residual, is_whole, largest = np.empty((2, q, widest)), residuals[0], True, np.inf
-    while work < WORK_A_CALL:
+    scratch, residual, is_whole, is_solved = np.empty((2, q, widest)), residuals[0], True, False
+    for _ in range(SWEEPS_A_CALL):
+        if work > WORK_A_CALL:
+            break
         largest = 0.0
         for i in range(count):
             term = terms[i]
@@ -189,7 +188,8 @@ def descend(
                     pulls[0] += unit * step * means[j] * total
             largest = max(largest, stiffness[i] * moved)
             traces[i, 0], traces[i, 1] = max(traces[i, 0], stiffness[i] * moved), moved
-        if largest < tolerance and is_whole:
+        is_solved = largest < tolerance and is_whole
+        if is_solved:
             break
         # Between whole sweeps, only the terms that move are visited.
         is_whole = largest < tolerance
@@ -198,7 +198,7 @@ def descend(
         intercepts[k] -= pulls[k] / total
     for i in range(count):
         size = max(size, traces[i, 0])
-    return size, largest < tolerance and is_whole
+    return size, is_solved
 
 
 @kernel
@@ -206,6 +206,11 @@ def term_norms(
     vectors: Array, spans: Array, places: Array, signs: Array, turns: Array, norms: Array
 ) -> None:
     """Of each term's whitened gradient, less any part that its sign forbids it to follow."""
+    if len(vectors) == 1 and len(turns) == spans[-1] == len(signs):
+        for term in range(len(signs)):
+            pull = turns[term] * vectors[0, term]
+            norms[term] = abs(pull) if pull * signs[term] <= 0 else 0.0
+        return
     for term in range(len(signs)):
         first, d, place, squares = spans[term], spans[term + 1] - spans[term], places[term], 0.0
         for k in range(len(vectors)):
@@ -218,10 +223,12 @@ def term_norms(
 
 
 @kernel
-def penalties(theta: Array, spans: Array, factors: Array, sizes: Array) -> tuple[float, float]:
-    """The lasso's and the ridge's. `sizes` gets each term's length."""
+def penalties(
+    theta: Array, spans: Array, factors: Array, terms: Array, sizes: Array
+) -> tuple[float, float]:
+    """The lasso's and the ridge's. `sizes` gets the lengths of `terms`; all others are 0."""
     lasso, ridge = 0.0, 0.0
-    for term in range(len(factors)):
+    for term in terms:
         squares = 0.0
         for k in range(len(theta)):
             for j in range(spans[term], spans[term + 1]):
@@ -236,11 +243,12 @@ def penalties(theta: Array, spans: Array, factors: Array, sizes: Array) -> tuple
 
 @kernel
 def add_predictions(values: Array, indices: Array, starts: Array, beta: Array, eta: Array) -> None:
+    nothing = values[:0]
     for k in range(len(beta)):
-        own = eta[k]
-        for j in range(beta.shape[1]):
-            if beta[k, j]:
-                _add(values, indices, starts[j], starts[j + 1], beta[k, j], values[:0], own)
+        own, slopes = eta[k], beta[k]
+        for j in range(len(slopes)):
+            if slopes[j]:
+                _add(values, indices, starts[j], starts[j + 1], slopes[j], nothing, own)
 
 
 @kernel

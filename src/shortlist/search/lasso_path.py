@@ -12,13 +12,13 @@ from shortlist.solvers.lasso.table import LassoTable
 
 GAMMAS = np.array([0, 0.25, 0.5, 0.75, 1])
 # A fold's is glmnet's. They are shares of the null model's variance.
-FOLD_TOLERANCE, TOLERANCE, FINAL_TOLERANCE = 1e-7, 1e-10, 1e-15
+FOLD_TOLERANCE, TOLERANCE, FINAL_TOLERANCE = 1e-7, 3e-8, 1e-15
+# For penalties that the user gave.
+GIVEN_TOLERANCE = 1e-12
 # As in glmnet, a path of our own ends once it explains this share, or gains less than that.
 ENOUGH, LEAST_GAIN, LEAST_PENALTIES = 0.999, 1e-5, 5
 # Relaxing pauses once so many subsets in a row have not beaten the best.
-PATIENCE = 8
-# An unpenalised fit is running off to infinity if it still moves so far at a tight tolerance.
-RUNAWAY = 1.0
+PATIENCE, HOPELESS = 8, 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,26 @@ class Point:
         )
         return cls(*own, batch.losses.item(-1))  # type: ignore[call-arg]
 
+    def slopes(self, table: LassoTable) -> Array:
+        """Columns by equations, in the data's units."""
+        return _against_first(self.beta).T * (table.unit * table.y_unit)[:, None]
+
+    def params(self, table: LassoTable, columns: Array) -> Array:
+        """In the family's order, for columns among which are all that it uses."""
+        slopes = self.slopes(table)[columns]
+        intercepts = table.y_origin + table.y_unit * _against_first(self.intercepts)
+        return np.vstack(
+            [intercepts - table.origin[columns] @ slopes, *self.extra[:, None], slopes]
+        )
+
+    def with_params(self, table: LassoTable, columns: Array, params: Array) -> "Point":
+        """The inverse of `params`, for any family but least squares. `theta` is left as it was."""
+        beta, intercepts, first = np.zeros_like(self.beta), 0 * self.intercepts, 1 + len(self.extra)
+        slopes, own = params[first:], slice(-params.shape[1], None)
+        beta[own, columns] = slopes.T * table.spread[columns]
+        intercepts[own] = params[0] + table.origin[columns] @ slopes
+        return Point(self.theta, beta, intercepts, params[1:first, 0], np.nan)
+
     def blended(self, other: "Point", share: float) -> "Point":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Point(*(share * own + (1 - share) * its for own, its in pairs))
@@ -53,7 +73,8 @@ class LassoPath:
         self.table, self.space, self._lasso = table, space, table.batch(penalty)
         self._relaxed = table.batch(penalty) if relax else self._lasso
         self._tolerances = np.append(np.full(len(table.fold_weights), FOLD_TOLERANCE), TOLERANCE)
-        self.gammas, self.has_converged = GAMMAS if relax else GAMMAS[-1:], True
+        self.gammas = GAMMAS if relax else GAMMAS[-1:]
+        self.has_converged: list[bool] = []
         self.points: list[Point] = []
         self.supports: list[Array] = []
         """For each penalty, the terms that are in."""
@@ -61,39 +82,41 @@ class LassoPath:
         self.losses: list[Array] = []
         """For each penalty, gammas by folds; NaN where it was not relaxed."""
         self._relaxed_on = np.zeros((len(self._tolerances), space.size), dtype=bool)
-        self._n_stale, self._best = 0, np.inf
+        self._n_stale, self._best, self._may_relax = 0, np.inf, relax
         highest = self._begin() / max(l1_ratio, 1e-3)
         if is_own := isinstance(alphas, int):
             is_wide = table.n_rows < len(table.unit)
             alphas = highest * np.geomspace(1, 0.01 if is_wide else 1e-4, alphas) * table.y_unit
-        self.alphas, last = np.asarray(alphas), highest
+        self._tolerances[-1] = TOLERANCE if is_own else GIVEN_TOLERANCE
+        self.alphas, last, batch = np.asarray(alphas), highest, self._lasso
+        earlier = batch.theta.copy()
         for alpha in self.alphas / table.y_unit:
+            latest = batch.theta.copy()
+            if is_own and batch.is_descent_costly:
+                batch.extrapolate(earlier, alpha / last)
+            earlier = latest
             support = self._solve(alpha * l1_ratio, alpha * (1 - l1_ratio), last * l1_ratio)
             if support[-1].sum() > max_size:
                 break
-            self._record(support, relax)
+            self._record(support)
             on_status(f"penalty {len(self.points)}, {len(self.supports[-1])} terms")
             if is_own and self._has_ended():
                 break
             last = alpha
         self.alphas = self.alphas[: len(self.points)]
 
-    def fit_at(self, place: int, gamma: float) -> Point | None:
-        """Of all rows. None if gamma is 0 and the unpenalised fit does not exist."""
+    def fit_at(self, place: int, gamma: float, unpenalised: Point | None = None) -> Point:
+        """Of all rows. The fit to blend with is found here, unless it is given."""
         point, batch = self.points[place], self._relaxed
         if gamma == 1:
             return point
-        working, last = np.zeros_like(self._relaxed_on), batch.every[-1:]
-        working[-1, self.supports[place]] = True
-        self._stand_at(point)
-        batch.solve(0.0, 0.0, working, self._tolerances / TOLERANCE * FOLD_TOLERANCE, last, False)
-        rough = Point.of(batch)
-        batch.solve(0.0, 0.0, working, self._tolerances / TOLERANCE * FINAL_TOLERANCE, last, False)
-        exact = Point.of(batch)
-        exists = batch.is_quadratic or np.abs(exact.theta - rough.theta).max() < RUNAWAY / 10
-        if not exists and not gamma:
-            return None
-        self._stand_at(point.blended(exact if exists else rough, gamma))
+        if unpenalised is None:
+            working = np.zeros_like(self._relaxed_on)
+            working[-1, self.supports[place]] = True
+            self._stand_at(point)
+            tight = np.full(len(working), FINAL_TOLERANCE)
+            batch.solve(0.0, 0.0, working & batch.penalty.varies, tight, batch.every[-1:], False)
+        self._stand_at(point.blended(unpenalised or Point.of(batch), gamma))
         return Point.of(batch)
 
     def _stand_at(self, point: Point) -> None:
@@ -124,13 +147,13 @@ class LassoPath:
         may_enter = batch.pulls >= penalty.factors * max(2 * lasso - last, 0.8 * lasso)
         working = (may_enter | (batch.lengths > 0)) & penalty.varies
         batch.solve(lasso, ridge, working, self._tolerances, batch.every, True)
-        self.has_converged &= bool(batch.has_converged[-1])
+        self.has_converged.append(bool(batch.has_converged[-1]))
         support = (batch.lengths > 0) | (penalty.factors == 0)
         for term, needs in self.space.requires.items():
             support[:, needs] |= support[:, [term]]
         return support
 
-    def _record(self, support: Array, relax: bool) -> None:
+    def _record(self, support: Array) -> None:
         batch, losses = self._lasso, np.full((len(self.gammas), len(support) - 1), np.nan)
         terms = np.flatnonzero(support[-1])
         self._n_stale += not (self.supports and np.array_equal(terms, self.supports[-1]))
@@ -138,12 +161,14 @@ class LassoPath:
         self.supports.append(terms)
         self.lengths.append(batch.lengths[-1, terms])
         has_room = (support @ batch.penalty.layout.widths).max() < self.table.n_rows * 0.75
-        if relax and has_room and self._n_stale <= PATIENCE:
+        if self._may_relax and has_room and self._n_stale <= PATIENCE:
             self._relax(support)
             losses = batch.held_out_losses(self._relaxed, self.gammas)
         else:
             losses[-1:] = batch.held_out_losses(batch, self.gammas[-1:])
         self.losses.append(losses)
+        # Once the unpenalised fits are far worse than none, larger ones will be too.
+        self._may_relax &= not losses[0].mean() > HOPELESS * abs(self.losses[0][-1].mean())
         if (least := np.fmin.reduce(losses @ self.table.fold_weights)) < self._best:
             self._best, self._n_stale = least, 0
 
@@ -170,32 +195,5 @@ class LassoPath:
         return bool(now > ENOUGH or now - before < LEAST_GAIN * now)
 
 
-def preferences(
-    losses: Array, weights: Array, sizes: Array, is_within_error: bool
-) -> tuple[Array, Array, Array]:
-    """The mean loss, penalties by gammas; its standard error; and flat places, the best first.
-
-    By one standard error, the smallest subset that comes that close to the least loss is best.
-    Without relaxing that is glmnet's rule. With it, the error is that of the paired difference.
-    """
-    shares = weights / weights.sum()
-
-    def error(values: Array) -> Array:
-        with np.errstate(invalid="ignore", over="ignore"):
-            variances = (values - (values @ shares)[..., None]) ** 2 @ shares
-        return np.sqrt(variances / max(len(shares) - 1, 1))
-
-    means, errors = losses @ shares, error(losses)
-    flat = np.nan_to_num(means, nan=np.inf, posinf=np.inf).ravel()
-    best = np.unravel_index(flat.argmin(), means.shape)
-    if not is_within_error:
-        return means, errors, flat.argsort(kind="stable")
-    if means.shape[1] == 1:
-        return means, errors, np.argsort(flat > flat.min() + errors[best], kind="stable")
-    with np.errstate(invalid="ignore"):
-        margins = PAIRED * error(losses - losses[best]).ravel() + UNPAIRED * errors[best]
-    is_far = ~(flat <= flat.min() + np.fmin(margins, errors[best]))
-    return means, errors, np.lexsort((flat, sizes.repeat(means.shape[1]) * ~is_far, is_far))
-
-
-PAIRED, UNPAIRED = 1.0, 0.0
+def _against_first(by_output: Array) -> Array:
+    return by_output[1:] - by_output[0] if len(by_output) > 1 else by_output

@@ -18,6 +18,8 @@ Cost = Callable[[float, int], float]
 Test = Callable[[Fit, Fit], float]
 
 TIED_DEVIANCE = 1e-11
+# A search that looks ahead tries more subsets, so each further term must gain this much more.
+PRICE_AHEAD = 2.0
 
 
 @dataclass(frozen=True)
@@ -143,19 +145,45 @@ def to_size(walk: Walk, direction: str, size: int, floating: bool) -> Path:
 
     A floating search steps back whenever that beats the best subset of that size so far.
     """
+    records: dict[int, float] = {}
+    while walk.size != size and _step(walk, direction, records if floating else None):
+        pass
+    return walk.path("the requested size was reached" if walk.size == size else "no term is left")
+
+
+def looking_ahead(walk: Walk, label: str, horizon: int, largest: int) -> Path:
+    """`by_criterion` in both directions, which then floats on for so many additions.
+
+    Terms that each explain little may pay together. Stepping back on the way tries swaps.
+    """
+    path = by_criterion(walk, "both", label)
+    best, records, n_idle = walk.value, {walk.size: walk.value}, 0
+    state = walk.model.subset, len(walk.moves)
+    while n_idle < horizon and walk.size < largest and _step(walk, "forward", records):
+        n_idle += 1
+        if is_below(walk.value + PRICE_AHEAD * max(walk.size - len(state[0]), 0), best):
+            best, state, n_idle = walk.value, (walk.model.subset, len(walk.moves)), 0
+    walk.model.move_to(state[0])
+    del walk.moves[state[1] :]
+    if state[0] == path.subset:
+        return path
+    return by_criterion(walk, "both", label)
+
+
+def _step(walk: Walk, direction: str, records: dict[int, float] | None) -> bool:
+    """One move onward, if there is one; then back while that beats the record for a size."""
     onward: Action = "add" if direction == "forward" else "drop"
     back: Action = "drop" if direction == "forward" else "add"
-    records: dict[int, float] = {}
-    while walk.size != size and (found := walk.best(onward)):
-        walk.take(onward, found[1])
+    if not (found := walk.best(onward)):
+        return False
+    walk.take(onward, found[1])
+    while records is not None:
         records[walk.size] = min(walk.value, records.get(walk.size, inf))
-        while floating:
-            behind = walk.size + (1 if back == "add" else -1)
-            if not (found := walk.best(back, min(walk.value, records.get(behind, -inf)))):
-                break
-            walk.take(back, found[1])
-            records[behind] = walk.value
-    return walk.path("the requested size was reached" if walk.size == size else "no term is left")
+        behind = walk.size + (1 if back == "add" else -1)
+        if not (found := walk.best(back, min(walk.value, records.get(behind, -inf)))):
+            break
+        walk.take(back, found[1])
+    return True
 
 
 def _cheapest(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -16,10 +17,12 @@ from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, counted
 from shortlist.families import Family, check_takes_offset, family_for
 from shortlist.kernels.threads import serial_blas
+from shortlist.models.families import build_model
 from shortlist.models.protocols import Estimates
 from shortlist.resampling.fitting import own_fit, wants_final_model
 from shortlist.resampling.folds import make_folds
 from shortlist.resampling.seeds import as_seed
+from shortlist.search.lasso_choice import preferences
 from shortlist.selectors.abilities import Abilities, Caveat, Plot, same_names
 from shortlist.selectors.base import capped
 from shortlist.selectors.final_fit import model_with
@@ -163,20 +166,21 @@ class LassoSelector(RegressionSelector):
             family = family_for(self.family, design.target, self.power)
             self.family_, own = family.name, self._table(design, family)
             with serial_blas():
-                path = self._path(design, own, self._signs(table, design, family), on_status)
-                place, point = self._choose(path)
+                signs = self._signs(table, design, family)
+                path = self._path(design, own, signs, on_status)
+                place, point = self._choose(design, path, signs)
         order = _order_of_entry(path)
         kept = set(path.supports[place].tolist())
         chosen = design.terms.space.closed(term for term in order if term in kept)
         self.alphas_, self.alpha_ = path.alphas, path.alphas.item(place)
-        slopes = np.array([_slopes(own, each) for each in path.points])
+        slopes = np.array([each.slopes(own) for each in path.points])
         self.coef_path_ = slopes if family.has_column_for_each_class else slopes[..., 0]
         self.path_columns_ = design.encoding.column_names(design.source.head.table.names)
         self.spreads_ = own.spread
         if wants_final_model():
             self._store_model(table, design, path, point, chosen)
-        if not path.has_converged:
-            warn("The lasso did not converge at some penalties. Look for extreme values.")
+        if not path.has_converged[place]:
+            warn("The lasso did not converge. Look for extreme values, or give l1_ratio=0.9.")
         self._store(table, design.terms, chosen, [(term,) for term in [*chosen, *order]])
         return self
 
@@ -284,9 +288,7 @@ class LassoSelector(RegressionSelector):
             signs[term] = sign
         return signs
 
-    def _choose(self, path: "LassoPath") -> tuple[int, "Point"]:
-        from shortlist.search.lasso_path import preferences
-
+    def _choose(self, design: Design, path: "LassoPath", signs: Array) -> tuple[int, "Point"]:
         sizes, count = np.array([len(terms) for terms in path.supports]), len(path.gammas)
         setting = (path.table.fold_weights, sizes, bool(self.one_standard_error))
         means, errors, order = preferences(np.array(path.losses), *setting)
@@ -298,27 +300,26 @@ class LassoSelector(RegressionSelector):
             "mean_loss": means[places, blends],
             "std_error": errors[places, blends],
         }
+        finite = cache(lambda terms: _fit_of_separated(design, path.table.family, terms))
         for place, blend in zip(*np.divmod(order, count), strict=True):
-            if point := path.fit_at(place, path.gammas[blend]):
-                self.gamma_: float = path.gammas.item(blend)
-                return int(place), point
+            self.gamma_: float = path.gammas.item(blend)
+            terms, layout = tuple(path.supports[place].tolist()), design.encoding.layout
+            if self.gamma_ == 1 or (params := finite(terms)) is None:
+                return int(place), path.fit_at(place, self.gamma_)
+            other = path.points[place].with_params(path.table, layout.gather(terms), params)
+            if self.gamma_ and (other.beta[0, layout.starts[:-1]] * signs >= 0).all():
+                return int(place), path.fit_at(place, self.gamma_, other)
         raise AssertionError("The lasso itself always has a fit.")
 
     def _store_model(
         self, table: Table, design: Design, path: "LassoPath", point: "Point", chosen: Subset
     ) -> None:
         own, columns = path.table, design.encoding.layout.gather(chosen)
-        slopes = _slopes(own, point)[columns]
-        intercepts = (
-            own.y_origin
-            + own.y_unit * _against_first(point.intercepts)
-            - own.origin[columns] @ slopes
-        )
-        params = np.vstack([intercepts, *point.extra[:, None], slopes])
+        params = point.params(own, columns)
         family, deviance = own.family.at(params), own.deviance(point.loss)
         estimates = Estimates(
-            family, params, np.broadcast_to(np.nan, (params.size,) * 2), slopes.size, own.totals,
-            deviance, path.null_deviance, np.nan, errors="none",
+            family, params, np.broadcast_to(np.nan, (params.size,) * 2),
+            len(columns) * family.n_equations, own.totals, deviance, path.null_deviance, np.nan, errors="none",
         )  # fmt: skip
         self.model_ = model_with(table, design, estimates, chosen, own.spread[columns], own.n_rows)
 
@@ -338,13 +339,18 @@ class LassoSelector(RegressionSelector):
         return [start + blend, *self.model_.tables(), NO_TESTS]
 
 
-def _against_first(by_output: Array) -> Array:
-    return by_output[1:] - by_output[0] if len(by_output) > 1 else by_output
-
-
-def _slopes(table: "LassoTable", point: "Point") -> Array:
-    """Columns by equations, in the data's units."""
-    return _against_first(point.beta).T * (table.unit * table.y_unit)[:, None]
+def _fit_of_separated(design: Design, family: Family, terms: Subset) -> Array | None:
+    """Firth's coefficients, if these terms have no maximum of the likelihood."""
+    if family.is_least_squares or not terms:
+        return None
+    try:
+        estimates = build_model(design.dense_part(terms), family).estimates(
+            tuple(range(len(terms)))
+        )
+    except ValueError:
+        # Every one of the terms is constant.
+        return None
+    return np.nan_to_num(estimates.params) if estimates.separating else None
 
 
 def _order_of_entry(path: "LassoPath") -> list[int]:

@@ -222,6 +222,7 @@ class StepwiseSelector(ModelSelector):
             self._limit(self.max_features, design.terms),
             on_status,
             thresholds,
+            (self.criterion, self.criterion_, self.direction) == ("auto", "ebic", "both"),
         )
 
     def _thresholds(self, usual: float = ENTER) -> tuple[float, float]:

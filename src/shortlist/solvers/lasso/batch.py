@@ -10,13 +10,19 @@ from shortlist.kernels.threads import in_ranges
 from shortlist.solvers.lasso.penalty import Penalty
 
 NO_INDICES, NO_CURVATURES = np.empty(0, dtype=np.int32), np.empty(0)
-MOST_STEPS, MOST_HALVINGS = 300, 30
+MOST_HALVINGS, SLOW_FROM = 30, 3
+# A tolerance that is tighter than this may take the greater number of steps.
+TIGHT, MOST_STEPS = 1e-9, (100, 1000)
+# An unpenalised fit whose loss is under this predicts every row, and would go on for ever.
+PERFECT = 1e-5
 
 
 class Batch:
     """A subclass has the loss. It is a weighted mean, over standardised columns."""
 
-    is_quadratic = False
+    is_quadratic = is_descent_costly = False
+    rounding = 1e-12
+    """The share by which a loss may be off."""
     scale = 1.0
     """What tolerances are shares of."""
 
@@ -47,7 +53,7 @@ class Batch:
         """Mean deviances, shares by folds, of blends that have such shares of this batch."""
         raise NotImplementedError
 
-    def note_slowness(self, n_steps: int) -> None:
+    def note_slowness(self, n_steps: int, fits: Array) -> None:
         """It is told how many steps the present solution has taken so far."""
 
     def solve(
@@ -57,53 +63,85 @@ class Batch:
         """Minimise over each fit's working terms; if `may_grow`, also over any other that pulls."""
         self.has_converged[fits] = False
         while len(fits):
-            self._minimise(lasso, ridge, working, tolerances * self.scale, fits)
+            self._terms = {fit: np.flatnonzero(working[fit]) for fit in fits.tolist()}
+            self._minimise(lasso, ridge, tolerances * self.scale, fits)
             if not may_grow:
                 return
             self.measure_pulls(fits)
             penalty = self.penalty
-            is_new = (self.pulls[fits] > lasso * penalty.factors) & ~working[fits] & penalty.varies
-            working[fits] |= is_new
-            fits = fits[is_new.any(axis=1)]
+            is_new = (self.pulls > lasso * penalty.factors) & ~working & penalty.varies
+            fits = fits[is_new[fits].any(axis=1)]
+            working[fits] |= is_new[fits]
+
+    def extrapolate(self, before: Array, ratio: float) -> None:
+        """Go on as from `before`, an earlier `theta`, by this ratio; but no coefficient past 0."""
+        if self.penalty.layout.is_flat:
+            places = np.flatnonzero(self.theta != 0)
+            now, then = self.theta.ravel()[places], before.ravel()[places]
+            factors = np.maximum(1 + ratio * (1 - then / now), 0)
+            self.theta.ravel()[places] *= factors
+            self.beta.ravel()[places] *= factors
+            self.evaluate(self.every)
 
     def measure_pulls(self, fits: Array) -> None:
         own = self.penalty
-        for fit, gradient in zip(fits, self.gradients(fits), strict=True):
+        for fit, gradient in zip(
+            fits, np.ascontiguousarray(self.gradients(fits), np.float64), strict=True
+        ):
             setting = (own.layout.starts, own.places, own.signs, own.turns[fit], self.pulls[fit])
-            kernels.term_norms(np.ascontiguousarray(gradient, dtype=np.float64), *setting)
+            kernels.term_norms(gradient, *setting)
 
-    def _minimise(
-        self, lasso: float, ridge: float, working: Array, tolerances: Array, fits: Array
-    ) -> None:
-        """Proximal Newton steps, each halved until it helps."""
-        objectives, last = self._objectives(lasso, ridge, fits), np.full(len(fits), np.inf)
-        for n_steps in range(MOST_STEPS):
-            self.note_slowness(n_steps)
-            state = (self.theta, self.beta, self.intercepts)
-            before = [] if self.is_quadratic else [each[fits] for each in state]
-            sizes, is_solved = self._step(lasso, ridge, working, tolerances, fits)
-            self.evaluate(fits)
-            limits, objectives = (
-                objectives + 1e-12 * (1 + abs(objectives)),
-                self._objectives(lasso, ridge, fits),
-            )
-            for _ in range(MOST_HALVINGS * len(before[:1])):
-                if not (is_worse := ~(objectives <= limits)).any():
+    def _minimise(self, lasso: float, ridge: float, tolerances: Array, fits: Array) -> None:
+        """Proximal Newton steps, each halved until it helps. A slow fit gains momentum."""
+        state: tuple[Array, ...] = (self.theta, self.beta, self.intercepts)
+        # Several outputs share one bound on their curvature, so their steps shrink slowly.
+        count, first_ratio = len(self.every), 0.06 if self.beta.shape[1] == 1 else 0.6
+        objectives, sizes, runs = np.zeros(count), np.full(count, np.inf), np.zeros(count)
+        objectives[fits], earlier = self._objectives(lasso, ridge, fits), state
+        for n_steps in range(MOST_STEPS[bool(tolerances[fits].min() < TIGHT * self.scale)]):
+            self.note_slowness(n_steps, fits)
+            before = state if self.is_quadratic and not n_steps else tuple(v.copy() for v in state)
+            new, is_solved = self._step(lasso, ridge, tolerances, fits)
+            # What is left to go, if the steps keep shrinking as this one did.
+            ratios = np.clip(new / sizes[fits] if n_steps else first_ratio, first_ratio / 6, 0.6)
+            is_near = new * ratios / (1 - np.sqrt(ratios)) ** 2 < tolerances[fits]
+            is_done = self.has_converged[fits] = is_solved & (is_near | self.is_quadratic)
+            sizes[fits], runs[fits] = new + 1e-300, (runs[fits] + 1) * ~is_done
+            pushed = fits[runs[fits] > (2 if self.is_quadratic else SLOW_FROM)]
+            pushed = pushed[: 0 if self.penalty.signs.any() else None]
+            plain = self._push(pushed, before, earlier, runs[pushed]) if len(pushed) else state
+            limits, worse = objectives + self.rounding * (1 + abs(objectives)), fits
+            for attempt in range(MOST_HALVINGS):
+                self.evaluate(worse)
+                objectives[worse] = self._objectives(lasso, ridge, worse)
+                if not len(worse := worse[~(objectives <= limits)[worse]]) or before is state:
                     break
-                for now, then in zip(state, before, strict=True):
-                    now[fits[is_worse]] = (now[fits[is_worse]] + then[is_worse]) / 2
-                self.evaluate(fits[is_worse])
-                objectives[is_worse] = self._objectives(lasso, ridge, fits[is_worse])
-            # The next step is taken to shrink as this one did, but no more than a hundredfold.
-            expected = sizes * np.clip(sizes / last if n_steps else 0.1, 0.01, 1)
-            is_done = is_solved & (self.is_quadratic | (expected < tolerances[fits]))
-            self.has_converged[fits] = is_done
-            fits, objectives, last = fits[~is_done], objectives[~is_done], sizes[~is_done] + 1e-300
+                runs[worse] = np.minimum(runs[worse], SLOW_FROM)
+                for now, then, own in zip(state, before, plain, strict=True):
+                    is_plain = attempt or plain is state
+                    now[worse] = (now[worse] + then[worse]) / 2 if is_plain else own[worse]
+            is_done |= (abs(objectives[fits]) < PERFECT) & (
+                not (lasso or ridge or self.is_quadratic)
+            )
+            fits, earlier = fits[~is_done], before
             if not len(fits):
                 return
 
+    def _push(
+        self, fits: Array, before: tuple[Array, ...], earlier: tuple[Array, ...], runs: Array
+    ) -> tuple[Array, ...]:
+        """Add a share of the last move, but to no term that is 0. Returns the state without it."""
+        plain = tuple(each.copy() for each in (self.theta, self.beta, self.intercepts))
+        shares, layout = (runs - 1) / (runs + 2), self.penalty.layout
+        sizes = np.add.reduceat(np.abs(self.theta[fits]).sum(axis=1), layout.starts[:-1], axis=1)
+        by_column = (shares[:, None] * (sizes > 0))[:, None, layout.owners]
+        self.theta[fits] += by_column * (before[0] - earlier[0])[fits]
+        self.beta[fits] += by_column * (before[1] - earlier[1])[fits]
+        self.intercepts[fits] += shares[:, None] * (before[2] - earlier[2])[fits]
+        return plain
+
     def _step(
-        self, lasso: float, ridge: float, working: Array, tolerances: Array, fits: Array
+        self, lasso: float, ridge: float, tolerances: Array, fits: Array
     ) -> tuple[Array, Array]:
         own, sizes, is_solved = self.penalty, np.empty(len(fits)), np.empty(len(fits), dtype=bool)
         terms = (own.layout.starts, own.places, own.factors, own.signs)
@@ -111,13 +149,11 @@ class Batch:
         def some(first: int, last: int) -> None:
             for at, fit in enumerate(fits[first:last].tolist(), first):
                 sizes[at], is_solved[at] = kernels.descend(
-                    *self.quadratic(fit), *terms, own.turns[fit], working[fit], lasso, ridge,
+                    *self.quadratic(fit), *terms, own.turns[fit], self._terms[fit], lasso, ridge,
                     tolerances[fit], self.theta[fit], self.beta[fit], self.intercepts[fit],
                 )  # fmt: skip
 
-        in_ranges(
-            some, len(fits), self.column_work * np.count_nonzero(working[fits[-1]]) * len(fits)
-        )
+        in_ranges(some, len(fits), self.column_work * len(self._terms[fits[-1]]) * len(fits))
         return np.maximum(sizes, self._intercept_moves(fits)), is_solved
 
     def _intercept_moves(self, fits: Array) -> Array:
@@ -126,7 +162,9 @@ class Batch:
     def _objectives(self, lasso: float, ridge: float, fits: Array) -> Array:
         own = self.penalty
         parts = [
-            kernels.penalties(self.theta[fit], own.layout.starts, own.factors, self.lengths[fit])
+            kernels.penalties(
+                self.theta[fit], own.layout.starts, own.factors, self._terms[fit], self.lengths[fit]
+            )
             for fit in fits.tolist()
         ]
         return self.losses[fits] + np.array(parts) @ (lasso, ridge)

@@ -22,6 +22,8 @@ from shortlist.solvers.rows import StandardRows
 
 # On a table this tall, the Hessian of all rows serves every fold, and for many steps.
 ROWS_A_COLUMN, MOST_COLUMNS, STEPS_A_HESSIAN = 10, 600, 3
+# Single precision serves a tolerance of at least this.
+ROUGH_FROM = 1e-8
 
 
 class RowTable:
@@ -72,25 +74,23 @@ class RowTable:
         return (TallBatch if self.is_tall else RowBatch)(self, penalty)
 
     def deviance(self, loss: float) -> float:
-        total = loss * self.totals.weight
-        return 2 * (
-            total * self.y_unit**2
-            if self.family.is_least_squares
-            else total - self.family.least_loss(self.totals)
-        )
+        # A family's least loss is that of its fused kernel, where it has one.
+        least = 0.0 if self.family.fused_loss else self.family.least_loss(self.totals)
+        return 2 * (loss * self.totals.weight * self.y_unit**2 - least)
 
     def products(self, vectors: Array, is_rough: bool = False) -> Array:
         """Of vectors by rows with each column. Rough ones read half as much memory."""
         if self.is_sparse:
             return (self.X @ vectors.T).T
-        X = self._rough if is_rough else self.X
-        vectors, result = vectors.T.astype(X.dtype), np.empty((len(X), len(vectors)), X.dtype)
-        in_ranges(lambda a, b: np.matmul(X[a:b], vectors, out=result[a:b]), len(X), X.size * 2)
-        return result.T
+        return _thin_product(vectors, (self._rough if is_rough else self.with_ones)[1:].T)
+
+    def predictors(self, params: Array, is_rough: bool) -> Array:
+        """From intercepts and coefficients, for dense X."""
+        return _thin_product(params, self._rough if is_rough else self.with_ones) + self.offset
 
     @cached_property
     def _rough(self) -> Array:
-        return self.X.astype(np.float32)
+        return self.with_ones.astype(np.float32)
 
     def _standardise(self, design: Design, block: Any, weights: Array) -> None:
         X, total = block.X, weights.sum()
@@ -122,6 +122,8 @@ class RowTable:
 
 class RowBatch(Batch):
     """Each step reads the working columns. One product checks every fold's other columns."""
+
+    is_descent_costly = True
 
     def __init__(self, table: RowTable, penalty: Penalty) -> None:
         family, n = table.family, table.n_rows
@@ -183,6 +185,8 @@ class RowBatch(Batch):
 class TallBatch(RowBatch):
     """Each step reads all rows twice, for all folds at once, and descends on a shared Hessian."""
 
+    is_descent_costly = _is_rough = False
+
     def __init__(self, table: RowTable, penalty: Penalty) -> None:
         width = len(table.unit)
         self._gradients = np.zeros(
@@ -190,52 +194,67 @@ class TallBatch(RowBatch):
         )
         super().__init__(table, penalty)
         self._starts, self.column_work = np.arange(width + 1) * width, 5.0 * width
-        self._renew_hessian()
+        self._shared, self._own = self._hessian(-1), dict[int, tuple[Array, Array, float]]()
 
     def evaluate(self, fits: Array) -> None:
         super().evaluate(fits)
         slopes = self.slopes[fits].reshape(-1, self.table.n_rows)
-        self._gradients[fits] = self.table.products(slopes).reshape(
+        self._gradients[fits] = self.table.products(slopes, self._is_rough).reshape(
             len(fits), self.slopes.shape[1], -1
         )
 
     def quadratic(self, fit: int) -> tuple[Any, ...]:
-        pulls = self.slopes[fit].sum(axis=1)
-        centred = self._gradients[fit] - np.outer(pulls, self._centre)
-        return (
-            self._hessian,
-            NO_INDICES,
-            self._starts,
-            NO_CURVATURES,
-            self._centre,
-            self._total,
-            centred,
-            pulls,
+        (hessian, centre, total), pulls = (
+            self._own.get(fit, self._shared),
+            self.slopes[fit].sum(axis=1),
         )
+        centred = self._gradients[fit] - np.outer(pulls, centre)
+        return hessian, NO_INDICES, self._starts, NO_CURVATURES, centre, total, centred, pulls
 
     def gradients(self, fits: Array) -> Array:
         return self._gradients[fits]
 
-    def note_slowness(self, n_steps: int) -> None:
-        if n_steps and not n_steps % (STEPS_A_HESSIAN * self.slopes.shape[1]):
-            self._renew_hessian()
+    def solve(
+        self,
+        lasso: float,
+        ridge: float,
+        working: Array,
+        tolerances: Array,
+        fits: Array,
+        may_grow: bool,
+    ) -> None:
+        if self._is_rough != (is_rough := bool(tolerances[fits].min() >= ROUGH_FROM)):
+            self._is_rough, self.rounding = is_rough, ROUGH_FROM if is_rough else Batch.rounding
+            self.evaluate(self.every)
+        super().solve(lasso, ridge, working, tolerances, fits, may_grow)
 
-    def _renew_hessian(self) -> None:
-        table, own = self.table, (self.eta[-1], self.extras[-1], self.curvatures[-1])
-        hessian, self._total = (
-            table.losses[-1].hessian(table.with_ones, *own),
-            own[2].sum() + 1e-300,
-        )
-        self._centre = hessian[0, 1:] / self._total
-        self._hessian = (hessian[1:, 1:] - np.outer(hessian[0, 1:], self._centre)).ravel()
+    def note_slowness(self, n_steps: int, fits: Array) -> None:
+        """Where a few rows carry the curvature, as near separation, each fit needs its own."""
+        turns, rest = divmod(n_steps, STEPS_A_HESSIAN * self.slopes.shape[1])
+        if rest or not turns:
+            return
+        if turns == 1 and not self._own.keys() >= set(fits.tolist()):
+            self._shared = self._hessian(-1)
+        self._own |= {
+            fit: self._hessian(fit) for fit in fits.tolist() if turns > 1 or fit in self._own
+        }
+
+    def _hessian(self, fit: int) -> tuple[Array, Array, float]:
+        """Centred and flat; the means that it is centred on; the intercept's curvature."""
+        table, own = self.table, (self.eta[fit], self.extras[fit], self.curvatures[fit])
+        hessian, total = table.losses[fit].hessian(table.with_ones, *own), own[2].sum() + 1e-300
+        centre = hessian[0, 1:] / total
+        return (hessian[1:, 1:] - np.outer(hessian[0, 1:], centre)).ravel(), centre, total
 
     def _predict(self, fits: Array) -> None:
-        table, q = self.table, self.beta.shape[1]
-        params = np.concatenate([self.intercepts[fits, :, None], self.beta[fits]], axis=2).reshape(
-            len(fits) * q, -1
-        )
-        eta, X = np.empty((len(params), table.n_rows)), table.with_ones
-        in_ranges(
-            lambda a, b: np.matmul(params, X[:, a:b], out=eta[:, a:b]), table.n_rows, X.size * 2
-        )
-        self.eta[fits] = (eta + table.offset).reshape(len(fits), q, -1)
+        params = np.concatenate([self.intercepts[fits, :, None], self.beta[fits]], axis=2)
+        eta = self.table.predictors(params.reshape(-1, params.shape[2]), self._is_rough)
+        self.eta[fits] = eta.reshape(*params.shape[:2], -1)
+
+
+def _thin_product(few: Array, X: Array) -> Array:
+    """On threads. BLAS is quickest with a multiple of four rows."""
+    left = np.zeros((-(-len(few) // 4) * 4 if len(few) > 1 else 1, len(X)), X.dtype)
+    left[: len(few)], result = few, np.empty((len(left), X.shape[1]), X.dtype)
+    in_ranges(lambda a, b: np.matmul(left, X[:, a:b], out=result[:, a:b]), X.shape[1], 2 * X.size)
+    return result[: len(few)]

@@ -28,10 +28,10 @@ class Penalty:
 
     @classmethod
     def of(
-        cls, layout: Ragged, variances: Array, covariances: Callable[[slice], Array], forced: Subset,
-        signs: Array,
+        cls, layout: Ragged, variances: Array, covariances: Callable[[slice], Array],
+        forced: Subset, signs: Array,
     ) -> Self:  # fmt: skip
-        """`variances` are fits by columns. `covariances` gives each fit's of some columns."""
+        """`variances` are fits by columns; `covariances` gives a term's."""
         places, firsts = starts_of(layout.widths**2), layout.starts[:-1]
         turns, is_single = np.zeros((len(variances), places[-1])), layout.widths == 1
         own = variances[:, firsts[is_single]]

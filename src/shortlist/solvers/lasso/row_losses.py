@@ -74,15 +74,16 @@ class FamilyLoss(RowLoss):
     def _with_extra_improved(
         self, own: Expansion, eta: Array, intercepts: Array, extra: Array
     ) -> Expansion:
-        """By one Newton step of it and the intercept, if that helps."""
+        """By one Newton step of it and the intercept, or as much of one as helps."""
         leading = np.eye(1 + len(extra), 1).repeat(len(self.rows), axis=1)
         if not np.isfinite(products := own.products(leading, leading)).all():
             return own
-        step = -np.linalg.lstsq(products[:-1], products[-1])[0]
-        moved = self.family.but(extra=extra).stepped(step[1:]).extra
-        if not (new := self._expanded(eta + step[0], moved)).loss() <= own.loss():
-            return own
-        eta += step[0]
-        intercepts += step[0]
-        extra[:] = moved
-        return new
+        newton = -np.linalg.lstsq(products[:-1], products[-1])[0]
+        for step in np.outer(0.25 ** np.arange(4), newton):
+            moved = self.family.but(extra=extra).stepped(step[1:]).extra
+            if (new := self._expanded(eta + step[0], moved)).loss() <= own.loss():
+                eta += step[0]
+                intercepts += step[0]
+                extra[:] = moved
+                return new
+        return own
