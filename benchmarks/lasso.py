@@ -3,9 +3,9 @@
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
-from sklearn.base import clone
 
 from shortlist import LassoSelector
 
@@ -62,35 +62,54 @@ def same_fit(selector, X):
     return rule
 
 
+def by_celer(X, y, alphas, folds):
+    """Its LassoCV does not run on scikit-learn 1.9, so this loops over its paths."""
+    from celer import celer_path
+
+    def path(rows):
+        means, mean = X[rows].mean(axis=0), y[rows].mean()
+        own = np.asfortranarray(X[rows] - means)
+        slopes = celer_path(own, y[rows] - mean, "lasso", alphas=alphas, tol=1e-4)[1]
+        return mean - means @ slopes, slopes
+
+    errors = 0
+    for train, test in folds:
+        intercepts, slopes = path(train)
+        errors += ((X[test] @ slopes + intercepts - y[test, None]) ** 2).sum(axis=0)
+    return np.append(alphas[errors.argmin()], path(slice(None))[1][:, errors.argmin()])
+
+
+def by_skglm(family, X, y, alphas, folds):
+    import skglm
+
+    kind = skglm.Lasso if family == "gaussian" else skglm.SparseLogisticRegression
+    losses = np.zeros(len(alphas))
+    for train, test in folds:
+        model, own = kind(warm_start=True), np.asfortranarray(X[train])
+        for i, alpha in enumerate(alphas):
+            model.set_params(alpha=alpha).fit(own, y[train])
+            eta = X[test] @ model.coef_.ravel() + model.intercept_
+            errors = (
+                (eta - y[test]) ** 2
+                if family == "gaussian"
+                else np.logaddexp(0, eta) - y[test] * eta
+            )
+            losses[i] += errors.sum()
+    return np.append(alpha := alphas[losses.argmin()], kind(alpha=alpha).fit(X, y).coef_)
+
+
 def in_python(family, X, y, alphas):
     """They get standardised columns, and our penalties, free of charge."""
-    import celer
-    import skglm
-    from skglm.cv import GeneralizedLinearEstimatorCV
-
-    spread = X.std(axis=0)
+    spread, runs = X.std(axis=0), {}
     X = np.asfortranarray((X - X.mean(axis=0)) / spread)
-
-    def answer(model):
-        return np.append(model.alpha_, model.coef_.ravel() / spread)
-
-    peers = {}
-    if family == "gaussian":
-        peers["celer"] = celer.LassoCV(alphas=alphas, cv=folds_of(len(y)))
-    if family != "cox":
-        loss = skglm.datafits.Quadratic() if family == "gaussian" else skglm.datafits.Logistic()
-        solver = skglm.solvers.AndersonCD() if family == "gaussian" else skglm.solvers.ProxNewton()
-        peers["skglm"] = GeneralizedLinearEstimatorCV(
-            loss, skglm.penalties.L1(1.0), solver, alphas=alphas, cv=N_FOLDS, random_state=0
-        )
-    y = 2 * y - 1 if family == "binomial" else y
-    runs = {}
+    peers = {"celer": by_celer} if family == "gaussian" else {}
+    peers |= {} if family == "cox" else {"skglm": partial(by_skglm, family)}
     for name, peer in peers.items():
         # They are slow enough to warm up on a corner of the table, and to be timed once.
-        clone(peer).set_params(cv=2, alphas=alphas[:3]).fit(np.asfortranarray(X[:50, :5]), y[:50])
+        peer(np.asfortranarray(X[:50, :5]), y[:50], alphas[-3:], folds_of(50)[:1])
         began = time.perf_counter()
-        peer.fit(X, y)
-        runs[name] = Run(time.perf_counter() - began, answer(peer))
+        answer = peer(X, y, alphas, folds_of(len(y)))
+        runs[name] = Run(time.perf_counter() - began, answer / np.append(1, spread))
     return runs
 
 

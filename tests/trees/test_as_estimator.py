@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -37,6 +38,9 @@ def test_new_gaps_and_levels_get_a_usual_prediction(rng):
     model = BoostedTrees().fit(X, 5 * X["x0"] + X["town"].str.len())
     new = pd.DataFrame({"x0": [np.nan, 0.0], "town": ["t50", "unseen"]})
     assert_allclose(model.predict(new), 3, atol=2)
+    words = pd.DataFrame({"word": rng.choice(["usual", "rare"], 500, p=[0.9, 0.1])})
+    model = BoostedTrees().fit(words, 10.0 * (words["word"] == "rare") + rng.normal(size=500))
+    assert_allclose(model.predict(pd.DataFrame({"word": ["new", None]})), 0, atol=0.3)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "ordinal", "cox", "gamma"])
@@ -109,6 +113,14 @@ def test_assess_scores_any_selection_by_trees_on_request(paired):
     assert by_trees.score > sl.assess(forced, *paired, n_resamples=2).score + 0.3
     scaled = make_pipeline(StandardScaler(), sl.TreeSelector())
     assert sl.assess(scaled, *paired, n_resamples=2).score > 0.7
+
+
+def test_a_scorer_that_needs_the_estimator_itself_still_works(paired):
+    def smallest_slope(model, X, y):
+        return np.abs(model.constant_ if hasattr(model, "constant_") else model.coef_).min()
+
+    result = sl.assess(sl.mRMR("FCQ", 1), *paired, Ridge(), scoring=smallest_slope, n_resamples=2)
+    assert (result.score, result.score_trees) == (pytest.approx(1, abs=0.2), None)
 
 
 def test_trees_in_assess_predict_with_the_offset(rng):

@@ -27,10 +27,11 @@ from shortlist.data.rows import Sample
 from shortlist.display.decisions import decisions
 from shortlist.display.progress import progress
 from shortlist.display.summary import in_words
+from shortlist.learners.estimators import is_trees
 from shortlist.measures.stability import multi_split_p_values
 from shortlist.measures.wild import tamed_columns
 from shortlist.report.findings import CONFIRMED_BELOW
-from shortlist.resampling.members import declares_itself
+from shortlist.resampling.members import declares_itself, predictor_of
 from shortlist.resampling.seeds import as_seed
 
 TOO_FEW = "half of the data has too few {} or events to test its coefficients"
@@ -144,7 +145,12 @@ def assess(
         later=_later(study, selected, [*untested, *curved]),
         substitutes={name: _substitutes(supports, names.index(name), names) for name in selected},
         n_unproven=n_unproven,
-        notes=decisions(design, start.n_rows_given, getattr(fitted, "left_out_", {}))
+        notes=decisions(
+            design,
+            start.n_rows_given,
+            getattr(fitted, "left_out_", {}),
+            is_trees(predictor_of(fitted)),
+        )
         + _wild_cells_note(study.on_own_columns)
         + [f"{what}; {name}=False changes that." for name, what in start.noticed.items()],
         noticed=start.noticed,

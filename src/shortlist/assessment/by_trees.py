@@ -61,10 +61,10 @@ class OnTrees:
         variables = np.flatnonzero(np.isin(self.problem.bins.binner.columns, columns))
         with serial_blas():
             trees = fit_finding_pairs(self.problem.take(split.train), variables, split.seed)
-        return self._score(scorer, trees, split.test)
+        return self.score_of(scorer, trees, split.test)
 
-    def gated_scores(self, scorer: LearnerScorer, folds: Sequence[Fold], seed: int) -> list[float]:
-        """Of trees on the columns that each fold's training rows let in."""
+    def gated_fits(self, folds: Sequence[Fold], seed: int) -> list[Trees]:
+        """On the columns that each fold's training rows let in."""
 
         def fit(number: int) -> Trees:
             rng = np.random.default_rng([seed, number])
@@ -73,8 +73,7 @@ class OnTrees:
             return fit_trees(own, own.rows, found.variables, found.pairs, [seed, number])
 
         with serial_blas():
-            fits = list(in_order(fit, range(len(folds))))
-        return [self._score(scorer, fit, test) for fit, (_, test) in zip(fits, folds, strict=True)]
+            return list(in_order(fit, range(len(folds))))
 
     def needed_beside(self, columns: Array, sample: Sample, seed: int) -> list[str]:
         """The terms that trees need and that read none of these columns, the best first."""
@@ -84,7 +83,7 @@ class OnTrees:
         terms = self.design.terms
         return terms.named(t for t in kept if not np.isin(terms.sources[t], columns).any())
 
-    def _score(self, scorer: LearnerScorer, trees: Trees, rows: Array) -> float:
+    def score_of(self, scorer: LearnerScorer, trees: Trees, rows: Array) -> float:
         predicted = trees.link.family.predictions(trees.eta(self.problem, rows))
         return scorer.of_model(
             _Predicted(self.design.target.classes, predicted), scorer.sample, rows

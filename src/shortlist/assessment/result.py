@@ -26,7 +26,7 @@ class Assessment(Findings):
         Mean out-of-fold scores of the selection, of every candidate, and of no column.
         Each has a twin that ends in `_std`: its standard deviation across folds.
     score_trees : float
-        The same of boosted trees that choose their own columns; None for sparse X.
+        The same of boosted trees that choose their own columns; None where they cannot be scored.
     missed : list of str
         Where those predict clearly better, the columns that they need and the selection lacks.
     pairs : list of tuple

@@ -20,8 +20,14 @@ CURVES_SHARE, N_HALVES = 0.2, 9
 
 
 def tree_scores(study: Study, folds: Sequence[Fold]) -> dict[str, list[float]]:
-    trees = _trees(study)
-    return {"trees": trees.gated_scores(study.plain_scorer, folds, study.seed)} if trees else {}
+    """None where the scorer needs more of a model than its predictions, or refuses them."""
+    if not (trees := _trees(study)):
+        return {}
+    fits = zip(trees.gated_fits(folds, study.seed), folds, strict=True)
+    try:
+        return {"trees": [trees.score_of(study.plain_scorer, fit, test) for fit, (_, test) in fits]}
+    except (AttributeError, IndexError, TypeError, ValueError):
+        return {}
 
 
 def missed_by(study: Study, fitted: Any) -> list[str]:

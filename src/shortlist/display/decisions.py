@@ -17,7 +17,9 @@ COUNTS_NOTE = (
 )
 
 
-def decisions(design: Design, n_rows_given: int, left_out: Mapping[str, str]) -> list[str]:
+def decisions(
+    design: Design, n_rows_given: int, left_out: Mapping[str, str], by_trees: bool
+) -> list[str]:
     target, names = design.target, design.source.head.table.names
     kind = KINDS[target.kind or "regression"]
     if target.classes:
@@ -35,10 +37,9 @@ def decisions(design: Design, n_rows_given: int, left_out: Mapping[str, str]) ->
     notes += categories_note([names[column] for column in encoding.levels])
     gappy = [column for column, levels in encoding.levels.items() if levels.values[-1] is None]
     if gappy := sorted({*gappy, *encoding.flagged} & set(encoding.sources.values.tolist())):
-        notes.append(
-            "Missing values were kept, as a level of their own or as the median with a flag, in "
-            f"{in_words([names[column] for column in gappy], 12)}."
-        )
+        how = "as they are" if by_trees else "as a level of their own or as the median with a flag"
+        columns = in_words([names[column] for column in gappy], 12)
+        notes.append(f"Missing values were kept, {how}, in {columns}.")
     return notes
 
 

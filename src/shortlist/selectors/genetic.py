@@ -30,7 +30,7 @@ class AGA(Wrapper):
 
     Parameters
     ----------
-    clf : estimator, optional
+    clf : estimator or "trees", optional
         A classifier or a regressor. By default the built-in linear or logistic model.
     m : int
         Individuals in each generation.

@@ -319,7 +319,8 @@ class LassoSelector(RegressionSelector):
         family, deviance = own.family.at(params), own.deviance(point.loss)
         estimates = Estimates(
             family, params, np.broadcast_to(np.nan, (params.size,) * 2),
-            len(columns) * family.n_equations, own.totals, deviance, path.null_deviance, np.nan, errors="none",
+            len(columns) * family.n_equations, own.totals, deviance,
+            path.null_deviance, np.nan, errors="none",
         )  # fmt: skip
         self.model_ = model_with(table, design, estimates, chosen, own.spread[columns], own.n_rows)
 

@@ -55,7 +55,7 @@ class RFE(Wrapper):
 
     Parameters
     ----------
-    estimator : estimator, optional
+    estimator : estimator or "trees", optional
         By default the built-in model, in which a term's importance is the standard deviation
         of its contribution to the prediction.
     n_features_to_select : int or float, optional

@@ -25,7 +25,7 @@ class SequentialSelector(Wrapper):
 
     Parameters
     ----------
-    estimator : estimator, optional
+    estimator : estimator or "trees", optional
         By default the built-in linear or logistic model.
     direction : {"forward", "backward"}
     floating : bool

@@ -84,7 +84,7 @@ class Bins:
         if not (varies := highest > codes.min(axis=1)).any():
             raise all_constant_error()
         has_gaps = highest[~is_factor] == cuts.n_bins
-        kinds = np.where(is_factor & (highest > 1), CATEGORY, NUMBER)
+        kinds = np.where(is_factor, CATEGORY, NUMBER)
         kinds[np.flatnonzero(~is_factor)[has_gaps]] = GAPPY
         some = np.sort(codes[:, :: max(table.n_rows // 31, 1)][~is_factor], axis=1)
         usual = some[:, some.shape[1] // 2]
@@ -97,7 +97,7 @@ class Bins:
         """How far a column's best split beats a single one by chance, as a chi-squared."""
         n_cuts = np.maximum(self.n_codes - 1, 1)
         by_cuts = 1.6 * np.log(n_cuts) + (self.kinds == GAPPY) * (n_cuts > 1)
-        return np.where(self.kinds == CATEGORY, 1.05 * n_cuts, by_cuts)
+        return np.where(self.kinds == CATEGORY, 1.05 * n_cuts * (n_cuts > 1), by_cuts)
 
     def take(self, rows: Array) -> Self:
         many = {variable: levels[rows] for variable, levels in self.many_levels.items()}

@@ -76,7 +76,7 @@ def _sides(bins: Bins, variables: Array, codes: Array) -> tuple[Array, Array, Ar
     Returns each side's place among the variables, its scores and their standard deviation.
     """
     kinds, n_codes = bins.kinds[variables], bins.n_codes[variables]
-    widths = np.where(kinds == CATEGORY, np.minimum(n_codes, LEVELS_PAIRED), 1)
+    widths = np.where((kinds == CATEGORY) & (n_codes > 2), np.minimum(n_codes, LEVELS_PAIRED), 1)
     places = np.repeat(np.arange(len(variables)), widths)
     some = codes[:, :: max(codes.shape[1] // 2000, 1)]
     cells = (some + np.arange(len(codes))[:, None] * SLOTS).ravel()
