@@ -11,9 +11,9 @@ from shortlist import LassoSelector
 
 from .agreement import Verdict
 from .report import FASTEST, Report
-from .timing import Run, timed, timed_in_r
+from .timing import Run, Skipped, timed, timed_in_r
 
-N_FOLDS = 10
+N_FOLDS, PATIENCE = 10, 35
 # Rows, columns, and the least ratio to glmnet.
 JOBS = {
     "tall": ("gaussian", 50_000, 300, 40),
@@ -98,6 +98,13 @@ def by_skglm(family, X, y, alphas, folds):
     return np.append(alpha := alphas[losses.argmin()], kind(alpha=alpha).fit(X, y).coef_)
 
 
+def until(deadline, folds):
+    for fold in folds:
+        if time.perf_counter() > deadline:
+            raise TimeoutError
+        yield fold
+
+
 def in_python(family, X, y, alphas):
     """They get standardised columns, and our penalties, free of charge."""
     spread, runs = X.std(axis=0), {}
@@ -108,8 +115,11 @@ def in_python(family, X, y, alphas):
         # They are slow enough to warm up on a corner of the table, and to be timed once.
         peer(np.asfortranarray(X[:50, :5]), y[:50], alphas[-3:], folds_of(50)[:1])
         began = time.perf_counter()
-        answer = peer(X, y, alphas, folds_of(len(y)))
-        runs[name] = Run(time.perf_counter() - began, answer / np.append(1, spread))
+        try:
+            answer = peer(X, y, alphas, until(began + PATIENCE, folds_of(len(y))))
+            runs[name] = Run(time.perf_counter() - began, answer / np.append(1, spread))
+        except TimeoutError:
+            runs[name] = Skipped(f"it was stopped after {time.perf_counter() - began:.0f} s")
     return runs
 
 

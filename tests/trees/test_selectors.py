@@ -93,6 +93,14 @@ def test_noise_that_describes_groups_is_left_out(kind, rng):
     assert picks(kind(), X, y, groups=groups) == {"real"} != picks(kind(), X, y)
 
 
+@pytest.mark.parametrize("count", [2, 4, 12])
+def test_a_few_groups_do_not_hide_a_real_effect(kind, count, rng):
+    groups = np.arange(1500) % count
+    X = noise(rng, count, 5).iloc[groups].assign(real=rng.normal(size=1500))
+    y = np.abs(X["real"]) + rng.normal(size=count)[groups] + rng.normal(size=1500)
+    assert picks(kind(), X, y, groups=groups) == {"real"}
+
+
 def test_slow_noise_is_left_out_where_time_is_given(kind, rng):
     slow = lfilter([0.4], [1, -0.9], rng.normal(size=(1500, 20)), axis=0)
     X = pd.DataFrame(slow[:, 1:]).add_prefix("x").assign(real=rng.normal(size=1500))

@@ -64,11 +64,11 @@ def _moments(
     return total, squares
 
 
-@kernel
+@inner
 def _move_term(
     values: Array, indices: Array, starts: Array, curvatures: Array, means: Array, total: float,
     residuals: Array, pulls: Array, first: int, turn: Array, stiffness: float, lasso: float,
-    ridge: float, sign: float, theta: Array, beta: Array, scratch: Array,
+    ridge: float, sign: float, is_white: bool, theta: Array, beta: Array, scratch: Array,
 ) -> tuple[float, float]:  # fmt: skip
     """One step for a term of several columns or outputs: its squared length, and its curvature."""
     q, d, norm, moved, bend = len(theta), len(turn), 0.0, 0.0, 0.0
@@ -105,7 +105,7 @@ def _move_term(
             steps[k, a], beta[k, j] = new - beta[k, j], new
             _add(values, indices, starts[j], starts[j + 1], steps[k, a], curvatures, residuals[k])
             pulls[k] += steps[k, a] * means[j] * total
-        for a in range(d if d > 1 else 0):
+        for a in range(d if d > 1 and not is_white else 0):
             j = first + a
             now = (
                 residuals[k, j]
@@ -124,12 +124,13 @@ def descend(
     values: Array, indices: Array, starts: Array, curvatures: Array, means: Array, total: float,
     residuals: Array, pulls: Array, spans: Array, places: Array, factors: Array, signs: Array,
     turns: Array, terms: Array, lasso: float, ridge: float, tolerance: float,
-    theta: Array, beta: Array, intercepts: Array,
+    is_white: bool, theta: Array, beta: Array, intercepts: Array,
 ) -> tuple[float, bool]:  # fmt: skip
     """Returns the largest move of a term, in units of the loss, and whether it converged.
 
     `total` and `pulls` are the intercept's curvature and slopes. `means` are the columns' under
-    `curvatures`, and are filled in where those are given.
+    `curvatures`, and are filled in where those are given. `is_white` says that each term's turn
+    makes its curvature the identity, as in least squares.
     """
     count, widest, q = len(terms), 1, len(theta)
     stiffness, traces, work = np.empty(count), np.zeros((count, 2)), 0.0
@@ -161,8 +162,8 @@ def descend(
                 turn = turns[places[term] : places[term + 1]].reshape(d, d)
                 moved, bend = _move_term(
                     values, indices, starts, curvatures, means, total, residuals, pulls, j, turn,
-                    stiffness[i], lasso * factor, ridge * (factor > 0), signs[term], theta, beta,
-                    scratch,
+                    stiffness[i], lasso * factor, ridge * (factor > 0), signs[term], is_white,
+                    theta, beta, scratch,
                 )  # fmt: skip
                 stiffness[i] = max(stiffness[i], bend if moved > 1e-24 else 0.0)
             else:

@@ -8,7 +8,7 @@ from shortlist._types import Array, OnStatus
 from shortlist.data.terms import Space
 from shortlist.solvers.lasso.batch import Batch
 from shortlist.solvers.lasso.penalty import Penalty
-from shortlist.solvers.lasso.table import LassoTable
+from shortlist.solvers.lasso.table import LassoTable, new_batch
 
 GAMMAS = np.array([0, 0.25, 0.5, 0.75, 1])
 # A fold's is glmnet's. They are shares of the null model's variance.
@@ -70,8 +70,8 @@ class LassoPath:
         self, table: LassoTable, penalty: Penalty, space: Space, l1_ratio: float,
         alphas: Array | int, relax: bool, max_size: int, on_status: OnStatus,
     ) -> None:  # fmt: skip
-        self.table, self.space, self._lasso = table, space, table.batch(penalty)
-        self._relaxed = table.batch(penalty) if relax else self._lasso
+        self.table, self.space, self._lasso = table, space, new_batch(table, penalty)
+        self._relaxed = new_batch(table, penalty) if relax else self._lasso
         self._tolerances = np.append(np.full(len(table.fold_weights), FOLD_TOLERANCE), TOLERANCE)
         self.gammas = GAMMAS if relax else GAMMAS[-1:]
         self.has_converged: list[bool] = []
@@ -89,11 +89,11 @@ class LassoPath:
             alphas = highest * np.geomspace(1, 0.01 if is_wide else 1e-4, alphas) * table.y_unit
         self._tolerances[-1] = TOLERANCE if is_own else GIVEN_TOLERANCE
         self.alphas, last, batch = np.asarray(alphas), highest, self._lasso
-        earlier = batch.theta.copy()
+        earlier = batch.theta.copy(), batch.beta.copy()
         for alpha in self.alphas / table.y_unit:
-            latest = batch.theta.copy()
+            latest = batch.theta.copy(), batch.beta.copy()
             if is_own and batch.is_descent_costly:
-                batch.extrapolate(earlier, alpha / last)
+                batch.extrapolate(*earlier, alpha / last)
             earlier = latest
             support = self._solve(alpha * l1_ratio, alpha * (1 - l1_ratio), last * l1_ratio)
             if support[-1].sum() > max_size:
@@ -104,6 +104,12 @@ class LassoPath:
                 break
             last = alpha
         self.alphas = self.alphas[: len(self.points)]
+
+    def order_of_entry(self) -> list[int]:
+        """Of terms that enter at one penalty, the longer comes first."""
+        steps = zip(self.supports, self.lengths, strict=True)
+        order = np.concatenate([terms[np.argsort(-own, kind="stable")] for terms, own in steps])
+        return list(dict.fromkeys([*self.space.forced, *order.tolist()]))
 
     def fit_at(self, place: int, gamma: float, unpenalised: Point | None = None) -> Point:
         """Of all rows. The fit to blend with is found here, unless it is given."""

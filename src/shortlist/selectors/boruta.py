@@ -120,7 +120,7 @@ class Boruta(TreeBased):
         self, design: Design, problem: "Problem", seed: int, on_status: OnStatus
     ) -> tuple[Subset, list[Sequence[int] | Array], Sequence["Pair"]]:
         from shortlist.trees.entry import enter
-        from shortlist.trees.shadows import against_shadows
+        from shortlist.trees.shadows import against_shadows, design_effects
 
         terms, bins = design.terms, problem.bins
         varies, forced = bins.members.sums(bins.varies) > 0, terms.space.forced
@@ -130,8 +130,9 @@ class Boruta(TreeBased):
                 f"{counted(varies.sum(), 'candidate')}. Give at least {least}."
             )
         pairs = enter(problem, bins.members.gather(forced), [seed], on_status).booster.pairs
+        luck = design_effects(problem)
         result = contest(
-            lambda own, number: against_shadows(problem, own, pairs, (seed, number)),
+            lambda own, number: against_shadows(problem, own, pairs, luck, (seed, number)),
             varies, forced, self.alpha, self.max_iter, on_status,
         )  # fmt: skip
         decisions, self.n_iter_ = result.decisions[-1], len(result.decisions)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -17,12 +16,10 @@ from shortlist.display.progress import progress
 from shortlist.display.summary import Grid, counted
 from shortlist.families import Family, check_takes_offset, family_for
 from shortlist.kernels.threads import serial_blas
-from shortlist.models.families import build_model
 from shortlist.models.protocols import Estimates
 from shortlist.resampling.fitting import own_fit, wants_final_model
 from shortlist.resampling.folds import make_folds
 from shortlist.resampling.seeds import as_seed
-from shortlist.search.lasso_choice import preferences
 from shortlist.selectors.abilities import Abilities, Caveat, Plot, same_names
 from shortlist.selectors.base import capped
 from shortlist.selectors.final_fit import model_with
@@ -156,6 +153,9 @@ class LassoSelector(RegressionSelector):
         trials: Any = None,
     ) -> Self:
         """Follow the path, and choose a point on it. Rows of one group stay in one fold."""
+        # Imported here and below because they load Numba.
+        from shortlist.search.lasso_choice import choose
+
         check_number("l1_ratio", self.l1_ratio, 0, 1)
         check_count("max_features", self.max_features, 0, optional=True)
         by_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
@@ -168,8 +168,9 @@ class LassoSelector(RegressionSelector):
             with serial_blas():
                 signs = self._signs(table, design, family)
                 path = self._path(design, own, signs, on_status)
-                place, point = self._choose(design, path, signs)
-        order = _order_of_entry(path)
+                choice = choose(design, path, signs, bool(self.one_standard_error))
+        place, order = choice.place, path.order_of_entry()
+        self.gamma_, self.cv_results_ = choice.gamma, choice.results
         kept = set(path.supports[place].tolist())
         chosen = design.terms.space.closed(term for term in order if term in kept)
         self.alphas_, self.alpha_ = path.alphas, path.alphas.item(place)
@@ -178,7 +179,7 @@ class LassoSelector(RegressionSelector):
         self.path_columns_ = design.encoding.column_names(design.source.head.table.names)
         self.spreads_ = own.spread
         if wants_final_model():
-            self._store_model(table, design, path, point, chosen)
+            self._store_model(table, design, path, choice.point, chosen)
         if not path.has_converged[place]:
             warn("The lasso did not converge. Look for extreme values, or give l1_ratio=0.9.")
         self._store(table, design.terms, chosen, [(term,) for term in [*chosen, *order]])
@@ -210,7 +211,6 @@ class LassoSelector(RegressionSelector):
         return self.weight_kind == "counts"
 
     def _table(self, design: Design, family: Family) -> "LassoTable":
-        # Imported here and below because they load Numba.
         from shortlist.solvers.lasso.from_moments import MomentTable
         from shortlist.solvers.lasso.from_rows import RowTable
 
@@ -288,29 +288,6 @@ class LassoSelector(RegressionSelector):
             signs[term] = sign
         return signs
 
-    def _choose(self, design: Design, path: "LassoPath", signs: Array) -> tuple[int, "Point"]:
-        sizes, count = np.array([len(terms) for terms in path.supports]), len(path.gammas)
-        setting = (path.table.fold_weights, sizes, bool(self.one_standard_error))
-        means, errors, order = preferences(np.array(path.losses), *setting)
-        places, blends = np.nonzero(~np.isnan(means))
-        self.cv_results_ = {
-            "alpha": path.alphas[places],
-            "gamma": path.gammas[blends],
-            "n_features": sizes[places],
-            "mean_loss": means[places, blends],
-            "std_error": errors[places, blends],
-        }
-        finite = cache(lambda terms: _fit_of_separated(design, path.table.family, terms))
-        for place, blend in zip(*np.divmod(order, count), strict=True):
-            self.gamma_: float = path.gammas.item(blend)
-            terms, layout = tuple(path.supports[place].tolist()), design.encoding.layout
-            if self.gamma_ == 1 or (params := finite(terms)) is None:
-                return int(place), path.fit_at(place, self.gamma_)
-            other = path.points[place].with_params(path.table, layout.gather(terms), params)
-            if self.gamma_ and (other.beta[0, layout.starts[:-1]] * signs >= 0).all():
-                return int(place), path.fit_at(place, self.gamma_, other)
-        raise AssertionError("The lasso itself always has a fit.")
-
     def _store_model(
         self, table: Table, design: Design, path: "LassoPath", point: "Point", chosen: Subset
     ) -> None:
@@ -338,26 +315,3 @@ class LassoSelector(RegressionSelector):
             f"gives {rule} cross-validated loss."
         )
         return [start + blend, *self.model_.tables(), NO_TESTS]
-
-
-def _fit_of_separated(design: Design, family: Family, terms: Subset) -> Array | None:
-    """Firth's coefficients, if these terms have no maximum of the likelihood."""
-    if family.is_least_squares or not terms:
-        return None
-    try:
-        estimates = build_model(design.dense_part(terms), family).estimates(
-            tuple(range(len(terms)))
-        )
-    except ValueError:
-        # Every one of the terms is constant.
-        return None
-    return np.nan_to_num(estimates.params) if estimates.separating else None
-
-
-def _order_of_entry(path: "LassoPath") -> list[int]:
-    """Of terms that enter at one penalty, the longer comes first."""
-    steps = (
-        terms[np.argsort(-own, kind="stable")]
-        for terms, own in zip(path.supports, path.lengths, strict=True)
-    )
-    return list(dict.fromkeys([*path.space.forced, *np.concatenate([*steps]).tolist()]))

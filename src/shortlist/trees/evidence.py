@@ -6,6 +6,8 @@ import numpy as np
 
 from shortlist._types import Array
 
+LEAST_CLUSTERS = 10
+
 
 class Residuals:
     """Slopes from which each pattern that is accepted is taken out, so that its copies fail."""
@@ -15,6 +17,9 @@ class Residuals:
     ) -> None:
         self.slopes, self.curvatures = slopes.astype(np.float64), curvatures.astype(np.float64)
         self.clusters, self.spread_follows_mean = clusters, spread_follows_mean
+        self._has_few_clusters = (
+            clusters is not None and np.count_nonzero(np.bincount(clusters)) < LEAST_CLUSTERS
+        )
 
     def accepts(self, pattern: Array, rows: Array | slice, bar: float) -> bool:
         """Whether its score test on these rows passes `bar`, on the scale of chi-squared.
@@ -25,7 +30,18 @@ class Residuals:
         total = curvatures.sum() + 1e-300
         slopes = slopes - curvatures * (slopes.sum() / total)
         pattern = pattern - curvatures @ pattern / total
+        clusters, whole = (
+            None if self.clusters is None else self.clusters[rows],
+            curvatures @ pattern**2,
+        )
+        if clusters is not None and self._has_few_clusters:
+            # Too few to test across, so only what differs within them counts.
+            totals = np.bincount(clusters, curvatures) + 1e-300
+            pattern = pattern - (np.bincount(clusters, curvatures * pattern) / totals)[clusters]
+            clusters = None
         information, score = curvatures @ pattern**2 + 1e-300, slopes @ pattern
+        if information < 1e-9 * whole:
+            return False
         fitted = curvatures * pattern * (score / information)
         before, after = slopes * pattern, (slopes - fitted) * pattern
         plain, observed = slopes @ slopes / total * information, after @ after
@@ -33,8 +49,7 @@ class Residuals:
         skewed = plain + (before @ before - plain) / 3
         variance = max(plain, skewed if self.spread_follows_mean else observed)
         statistic = score**2 / (variance + 1e-300)
-        if self.clusters is not None:
-            clusters = self.clusters[rows]
+        if clusters is not None:
             sums, sizes = (np.bincount(clusters, v) for v in (after, curvatures * pattern**2))
             df = max(information**2 / (sizes @ sizes + 1e-300) - 1, 0.01)
             statistic = min(statistic, df * log1p(score**2 / (sums @ sums + 1e-300) / (df + 1)))

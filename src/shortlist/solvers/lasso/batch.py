@@ -73,15 +73,17 @@ class Batch:
             fits = fits[is_new[fits].any(axis=1)]
             working[fits] |= is_new[fits]
 
-    def extrapolate(self, before: Array, ratio: float) -> None:
-        """Go on as from `before`, an earlier `theta`, by this ratio; but no coefficient past 0."""
-        if self.penalty.layout.is_flat:
-            places = np.flatnonzero(self.theta != 0)
-            now, then = self.theta.ravel()[places], before.ravel()[places]
-            factors = np.maximum(1 + ratio * (1 - then / now), 0)
-            self.theta.ravel()[places] *= factors
-            self.beta.ravel()[places] *= factors
-            self.evaluate(self.every)
+    def extrapolate(self, theta: Array, beta: Array, ratio: float) -> None:
+        """Go on as from these earlier coefficients, by this ratio; but take no term past 0."""
+        layout, signs = self.penalty.layout, self.penalty.signs
+        fits, terms = np.nonzero(self.lengths * (signs == 0))
+        own = layout.select(terms)
+        places = fits[own.owners], slice(None), own.values
+        now, move = self.theta[places], ratio * (self.theta[places] - theta[places])
+        goes_on = (own.sums(np.vecdot(now, now + move)) > 0)[own.owners, None]
+        self.theta[places] = (now + move) * goes_on
+        self.beta[places] = (self.beta[places] * (1 + ratio) - ratio * beta[places]) * goes_on
+        self.evaluate(self.every)
 
     def measure_pulls(self, fits: Array) -> None:
         own = self.penalty
@@ -150,7 +152,8 @@ class Batch:
             for at, fit in enumerate(fits[first:last].tolist(), first):
                 sizes[at], is_solved[at] = kernels.descend(
                     *self.quadratic(fit), *terms, own.turns[fit], self._terms[fit], lasso, ridge,
-                    tolerances[fit], self.theta[fit], self.beta[fit], self.intercepts[fit],
+                    tolerances[fit], self.is_quadratic, self.theta[fit], self.beta[fit],
+                    self.intercepts[fit],
                 )  # fmt: skip
 
         in_ranges(some, len(fits), self.column_work * len(self._terms[fits[-1]]) * len(fits))

@@ -59,9 +59,6 @@ class MomentTable:
     def covariances(self, columns: slice) -> Array:
         return self.products[:, columns, columns]
 
-    def batch(self, penalty: Penalty) -> Batch:
-        return MomentBatch(self, penalty)
-
     def deviance(self, loss: float) -> float:
         return 2 * loss * self.totals.weight * self.y_unit**2
 

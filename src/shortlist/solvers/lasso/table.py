@@ -5,7 +5,10 @@ from typing import Protocol
 from shortlist._types import Array
 from shortlist.families import Family, Totals
 from shortlist.solvers.lasso.batch import Batch
+from shortlist.solvers.lasso.from_moments import MomentBatch, MomentTable
+from shortlist.solvers.lasso.from_rows import RowTable
 from shortlist.solvers.lasso.penalty import Penalty
+from shortlist.solvers.lasso.row_batches import RowBatch, TallBatch
 
 
 class LassoTable(Protocol):
@@ -26,7 +29,12 @@ class LassoTable(Protocol):
 
     def covariances(self, columns: slice) -> Array: ...
 
-    def batch(self, penalty: Penalty) -> Batch:
-        """Evaluated, at no coefficients."""
-
     def deviance(self, loss: float) -> float: ...
+
+
+def new_batch(table: LassoTable, penalty: Penalty) -> Batch:
+    """Evaluated, at no coefficients."""
+    if isinstance(table, MomentTable):
+        return MomentBatch(table, penalty)
+    assert isinstance(table, RowTable)
+    return (TallBatch if table.is_tall else RowBatch)(table, penalty)
