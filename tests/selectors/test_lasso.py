@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.linear_model import ElasticNet, Lasso
+from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -236,6 +237,39 @@ def test_groups_stay_in_one_fold(rng):
 def test_pure_noise_mostly_gives_nothing(rng):
     tables = rng.normal(size=(20, 100, 101))
     assert sum(LassoSelector().fit(t[:, 1:], t[:, 0]).support_.any() for t in tables) <= 3
+
+
+def test_uneven_losses_do_not_empty_the_selection(rng):
+    X, sites = rng.normal(size=(2000, 10)), np.arange(2000) % 8
+    y = X[:, 0] + X[:, 1] / 2 + rng.normal(size=2000)
+    for own, groups in [(np.exp(y), None), (np.r_[150, y[1:]], None), (y + 2 * sites, sites)]:
+        assert LassoSelector().fit(X, own, groups=groups).support_[0]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_only_the_first_of_exact_copies_enters(family, rng):
+    X, eta = mixed(rng, 500)
+    X = X.assign(inches=X["x1"] / -2.54 + 7, same=X["x4"])
+    chosen = LassoSelector(family).fit(X, drawn(family, 3 * eta, rng)[0]).selected_features_
+    assert set(chosen) & {"x1", "x4", "inches", "same"} == {"x1", "x4"}
+
+
+def test_copies_of_a_row_are_spread_over_a_lazy_tables_folds(rng):
+    table = pd.DataFrame(rng.integers(2, size=(50_000, 4))).add_prefix("x")
+    table["y"] = rng.poisson(np.exp(0.6 * table["x0"] + 0.3 * table["x1"]))
+    lasso = LassoSelector("gaussian").fit(ds.dataset(pa.table(table)), "y")
+    assert lasso.selected_features_ == ["x0", "x1"]
+
+
+def test_an_assessment_repeats_the_look_ahead():
+    X, y = planted(130, 500, 10)
+    folds = list(KFold(3).split(X))
+    own = [
+        r2_score(y[b], StepwiseSelector().fit(X[a], y[a]).model_.predict(X[b])) for a, b in folds
+    ]
+    assert assess(StepwiseSelector(), X, y, cv=folds, n_resamples=2).score == pytest.approx(
+        np.mean(own)
+    )
 
 
 def test_nearly_separated_classes_converge_without_a_warning():

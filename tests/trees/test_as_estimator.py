@@ -33,6 +33,7 @@ def test_the_booster_predicts_about_as_well_as_lightgbm():
     assert BoostedTrees().fit(X, y).score(*test) > peer.score(*test) - 0.01
 
 
+@pytest.mark.filterwarnings("ignore:.*unseen in training")
 def test_new_gaps_and_levels_get_a_usual_prediction(rng):
     X = noise(rng, 3000, 1).assign(town=np.char.add("t", rng.integers(100, size=3000).astype(str)))
     model = BoostedTrees().fit(X, 5 * X["x0"] + X["town"].str.len())
@@ -179,6 +180,32 @@ def test_boosters_stop_early_with_no_evaluation_set(booster, is_chained, paired,
     last = fitted[-1] if is_chained else fitted
     assert 0 < getattr(last, "best_iteration_", getattr(last, "best_iteration", 0)) < 300
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize("labels", [[1, 2], ["no", "yes"]])
+def test_early_stopping_does_not_depend_on_the_labels(labels, paired):
+    X, is_high = paired[0], (paired[1] > 0).to_numpy(int)
+    booster = lightgbm.LGBMClassifier(early_stopping=5, verbose=-1, n_jobs=1)
+    plain, own = (sl.RFE(booster, step=5).fit(X, y) for y in (is_high, np.array(labels)[is_high]))
+    assert own.estimator_.best_iteration_ == plain.estimator_.best_iteration_ > 5
+    result = sl.assess(make_pipeline(sl.TreeSelector(), booster), X, is_high, cv=2, n_resamples=2)
+    assert result.score > 0.8 < result.selector.score(X, is_high)
+
+
+def test_a_column_that_is_constant_in_a_fold_is_no_error(paired):
+    X, y = paired[0].iloc[:, :2].assign(flag=np.arange(1200) == 0), paired[1] > 0
+    selector = sl.SequentialSelector("trees", scoring="average_precision", cv=2).fit(X, y)
+    assert {"x0", "x1"} <= set(selector.selected_features_)
+
+
+def test_the_check_follows_a_pipeline_and_leaves_out_what_it_drops(rng):
+    X = noise(rng, 600, 6)
+    y = X.iloc[:, :3] @ [2, 1.5, 1] + rng.normal(size=600)
+    X["leak"] = y + rng.normal(size=600) / 10
+    dropping = make_column_transformer(("drop", ["leak"]), remainder=StandardScaler())
+    result = sl.assess(make_pipeline(dropping, sl.mRMR("FCQ", 1), Ridge()), X, y, n_resamples=2)
+    assert result.missed == ["x1", "x2"]
+    assert result.score_trees < 0.9
 
 
 def test_early_stopping_watches_other_groups_of_the_training_rows(rng):

@@ -101,6 +101,33 @@ def test_a_few_groups_do_not_hide_a_real_effect(kind, count, rng):
     assert picks(kind(), X, y, groups=groups) == {"real"}
 
 
+@pytest.mark.parametrize("selector", [sl.TreeSelector(), sl.Boruta(), sl.StepwiseSelector()])
+@pytest.mark.filterwarnings("ignore:.*groups")
+def test_one_large_group_does_not_hide_real_effects(selector, rng):
+    X, groups = noise(rng, 4000, 6), rng.integers(1, 30, 4000) * (rng.random(4000) < 0.3)
+    y = X["x0"] + X["x1"] / 2 + rng.normal(size=30)[groups] + rng.normal(size=4000)
+    assert picks(selector, X, y, groups=groups) == {"x0", "x1"}
+
+
+def test_a_dominant_effect_does_not_hide_a_clear_one(kind, rng):
+    X = noise(rng, 2000)
+    assert picks(kind(), X, 20 * X["x0"] + X["x1"] + rng.normal(size=2000)) == {"x0", "x1"}
+
+
+def test_boruta_keeps_every_exact_copy(rng):
+    X = noise(rng, 2000)
+    X = X.assign(**{f"copy{i}": X["x0"] for i in range(6)})
+    assert picks(sl.Boruta(), X, X["x0"] + rng.normal(size=2000)) == {"x0", *X.columns[-6:]}
+
+
+@pytest.mark.parametrize("family", ["negative_binomial", "tweedie", "binomial"])
+def test_a_large_offset_does_not_make_its_column_relevant(kind, family, rng):
+    X = noise(rng, 1500, 5)
+    eta = (2 * X["x1"] + 0.6 * X["x0"]).to_numpy()
+    y = drawn(family if family == "binomial" else "poisson", eta, rng)[0]
+    assert picks(kind(family=family), X, y, offset=2 * X["x1"]) == {"x0"}
+
+
 def test_slow_noise_is_left_out_where_time_is_given(kind, rng):
     slow = lfilter([0.4], [1, -0.9], rng.normal(size=(1500, 20)), axis=0)
     X = pd.DataFrame(slow[:, 1:]).add_prefix("x").assign(real=rng.normal(size=1500))

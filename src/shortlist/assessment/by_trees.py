@@ -49,13 +49,20 @@ class OnTrees:
         try:
             if design.derivation is not None:
                 design = _without_formula(design, sample)
-            return cls(design, Problem.of(design, family))
+            return cls(design, Problem.of(design, family).varying())
         except ValueError:
             # Such as infinity, which a step of a pipeline or a formula takes care of.
             return None
 
     def clustered(self, clusters: Array | None) -> Self:
         return replace(self, problem=self.problem.clustered(clusters))
+
+    def without(self, columns: Array) -> Self:
+        """So that these cannot enter."""
+        bins = self.problem.bins
+        if not (varies := bins.varies & ~np.isin(bins.binner.columns, columns)).any():
+            return self
+        return replace(self, problem=replace(self.problem, bins=replace(bins, varies=varies)))
 
     def score(self, scorer: LearnerScorer, split: Split, columns: Array) -> float:
         variables = np.flatnonzero(np.isin(self.problem.bins.binner.columns, columns))

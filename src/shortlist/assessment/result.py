@@ -29,6 +29,7 @@ class Assessment(Findings):
         The same of boosted trees that choose their own columns; None where they cannot be scored.
     missed : list of str
         Where those predict clearly better, the columns that they need and the selection lacks.
+        None if the picks cannot be traced to columns of X.
     pairs : list of tuple
         The strongest pairs among the picks of a selector that grows trees.
     frequencies : dict

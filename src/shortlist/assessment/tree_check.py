@@ -1,27 +1,29 @@
 """Ask trees what the selection and its linear tests may have missed."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from shortlist._types import Fold
+from shortlist._types import Array, Fold
 from shortlist.assessment.by_trees import OnTrees
 from shortlist.assessment.curves import held_out_p_values
-from shortlist.assessment.study import Refit, Study, picks_columns
+from shortlist.assessment.study import Refit, Study
 from shortlist.learners.estimators import is_trees
+from shortlist.learners.tracing import origins, steps_of
 from shortlist.report.findings import CONFIRMED_BELOW
-from shortlist.resampling.members import may_pick_curves
+from shortlist.resampling.members import declares_itself, may_pick_curves
 from shortlist.resampling.rankings import support_and_ranks
 
 # Of a test's level, held-out loss gets this share and the linear test the rest.
 CURVES_SHARE, N_HALVES = 0.2, 9
 
 
-def tree_scores(study: Study, folds: Sequence[Fold]) -> dict[str, list[float]]:
+def tree_scores(study: Study, fitted: Any, folds: Sequence[Fold]) -> dict[str, list[float]]:
     """None where the scorer needs more of a model than its predictions, or refuses them."""
-    if not (trees := _trees(study)):
+    if not (trees := _trees(study, fitted)):
         return {}
     fits = zip(trees.gated_fits(folds, study.seed), folds, strict=True)
     try:
@@ -30,11 +32,14 @@ def tree_scores(study: Study, folds: Sequence[Fold]) -> dict[str, list[float]]:
         return {}
 
 
-def missed_by(study: Study, fitted: Any) -> list[str]:
-    """What trees need beside the selection's columns."""
-    if not (trees := _trees(study)) or not picks_columns(fitted):
-        return []
-    support = support_and_ranks(fitted, study.sample.table.n_columns)[0]
+def missed_by(study: Study, fitted: Any) -> list[str] | None:
+    """What trees need beside the selection's columns; None if those are not columns of X."""
+    try:
+        support = support_and_ranks(fitted, study.sample.table.n_columns)[0]
+    except ValueError:
+        return None
+    trees = _trees(study, fitted)
+    assert trees is not None
     sample = replace(study.for_splitting, groups=study.groups, time=study.time)
     return trees.needed_beside(np.flatnonzero(support), sample, study.seed)
 
@@ -76,5 +81,22 @@ def with_curves_tested(
     return p_values, [name for name in tested if p_values[name] < CONFIRMED_BELOW]
 
 
-def _trees(study: Study) -> OnTrees | None:
-    return study.trees and study.trees.clustered(next(iter(study.groupings), None))
+def _trees(study: Study, fitted: Any = None) -> OnTrees | None:
+    trees = study.trees and study.trees.clustered(next(iter(study.groupings), None))
+    return trees and trees.without(_set_aside(fitted, study.sample.table.n_columns))
+
+
+def _set_aside(fitted: Any, n_columns: int) -> Array:
+    """The columns that a pipeline drops or excludes on purpose, as it might a leak."""
+    steps, is_aside = steps_of(fitted), np.zeros(n_columns, dtype=bool)
+    last = max((i for i, step in enumerate(steps) if hasattr(step, "get_support")), default=-1)
+    # Past a step whose columns cannot be traced, nothing more is known.
+    with suppress(ValueError):
+        for place, step in enumerate(steps[: last + 1]):
+            given = passed = origins(steps[:place], n_columns, step)
+            if declares_itself(step):
+                passed = given[step.candidate_columns()]
+            elif not hasattr(step, "get_support"):
+                passed = origins(steps[: place + 1], n_columns, steps[place + 1])
+            is_aside[np.setdiff1d(given, passed)] = True
+    return np.flatnonzero(is_aside)

@@ -14,6 +14,10 @@ def build_selector(
     method: str, options: dict[str, Any], job: Job, family: str, seed: int, jobs: int | None
 ) -> Any:
     """`options` holds only what the user set."""
+    if signs := options.get("signs"):
+        known = {name.casefold(): name for name in job.source.names}
+        own_names = {n: n if n in job.source.names else known.get(n.casefold(), n) for n in signs}
+        options = options | {"signs": {own_names[name]: sign for name, sign in signs.items()}}
     kind = getattr(shortlist, METHODS[method])
     parameters = kind.command_options
     own = {parameters[option]: options[option] for option in options.keys() & parameters}

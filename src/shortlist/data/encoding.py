@@ -188,12 +188,14 @@ class Encoding:
         unseen = codes < 0 if self.fills is not None else codes == UNSEEN
         block[codes == MISSING] = np.nan
         block[unseen] = levels.shares[first:]
-        if (codes == UNSEEN).any():
-            new = table.series(column)[codes == UNSEEN].drop_duplicates().tolist()
-            warn(
-                f"Column {table.names[column]!r} has levels unseen in training: {listed(new)}. "
-                "They get the average effect."
-            )
+        warn_of_unseen(table, column, codes, "They get the average effect.")
+
+
+def warn_of_unseen(table: Table, column: int, codes: Array, treatment: str) -> None:
+    if (codes == UNSEEN).any():
+        new = table.series(column)[codes == UNSEEN].drop_duplicates().tolist()
+        name = table.names[column]
+        warn(f"Column {name!r} has levels unseen in training: {listed(new)}. {treatment}")
 
 
 def recode(table: Table, column: int, levels: list[Any]) -> Array:

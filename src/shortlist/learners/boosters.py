@@ -1,6 +1,8 @@
 """What LightGBM, XGBoost and CatBoost each do in their own way."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,13 @@ from sklearn.utils.validation import has_fit_parameter
 from shortlist._types import Array
 from shortlist.learners.estimators import cloned, final_step
 
-_STOPPING = {"early_stopping_round", "early_stopping_rounds", "n_iter_no_change", "od_wait"}
+_STOPPING = {
+    "early_stopping",
+    "early_stopping_round",
+    "early_stopping_rounds",
+    "n_iter_no_change",
+    "od_wait",
+}
 
 
 def library_of(estimator: Any) -> str | None:
@@ -57,6 +65,15 @@ def lacks_rows_to_stop_on(estimator: Any, params: Mapping[str, Any]) -> bool:
     return stops and given.get("eval_set") is None and given.get("eval_X") is None
 
 
+@contextmanager
+def stopping_quietly(keywords: Mapping[str, Any]) -> Iterator[None]:
+    """The user did not write these keywords, so cannot act on a warning about them."""
+    with warnings.catch_warnings() if keywords else nullcontext():
+        if keywords:
+            warnings.filterwarnings("ignore", ".*eval_set.*deprecated")
+        yield
+
+
 def stopping_keywords(
     estimator: Any, training: tuple[Any, Any], X: Any, y: Any, weights: Array | None
 ) -> dict[str, Any]:
@@ -69,7 +86,8 @@ def stopping_keywords(
         own = stopping_keywords(last, training, X, y, weights)
         return {f"{name}__{key}": value for key, value in own.items()}
     keywords: dict[str, Any] = {"eval_set": [(X, y)]}
-    if has_fit_parameter(estimator, "eval_X"):
+    # LightGBM 4.7 deprecates eval_set, but does not encode the classes of its successor.
+    if not has_fit_parameter(estimator, "eval_set") and has_fit_parameter(estimator, "eval_X"):
         keywords = {"eval_X": X, "eval_y": y}
     for name in ("eval_sample_weight", "sample_weight_eval_set") if weights is not None else ():
         keywords |= {name: [weights]} if has_fit_parameter(estimator, name) else {}

@@ -18,7 +18,7 @@ from shortlist.data.table import NUMBER, as_table
 from shortlist.data.terms import Terms
 from shortlist.families import Family
 from shortlist.kernels.workers import Workers
-from shortlist.learners.boosters import lacks_rows_to_stop_on, stopping_keywords
+from shortlist.learners.boosters import lacks_rows_to_stop_on, stopping_keywords, stopping_quietly
 from shortlist.learners.estimators import (
     final_step,
     fit_estimator,
@@ -87,7 +87,7 @@ class Refitter:
         if isinstance(estimator, DummyRegressor) and is_structured(y):
             y = part.y.series(0)
         try:
-            with muted():
+            with muted(), stopping_quietly(stopping):
                 return fit_estimator(estimator, X, y, part.roles, **params)
         except Exception as error:
             hint = "\nFor text, use a pipeline that encodes it, or leave the estimator out."

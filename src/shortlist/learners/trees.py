@@ -86,7 +86,7 @@ class TreeLearner(EstimatorLearner):
 
     def bind(self, request: Request) -> Fits:  # type: ignore[override]
         family, sample = self.estimator.family, self.design.sample
-        problem = Problem.of(self.design, family, sample.groups)
+        problem = Problem.of(self.design, family, sample.groups).varying()
         terms = usable_terms(self.terms, problem.bins.members.sums(problem.bins.varies) > 0)
         estimator = BoostedTrees(family, self.estimator.categorical, request.seed)
         general = EstimatorLearner.bind(replace(self, terms=terms, estimator=estimator), request)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from shortlist._types import Array, Subset
 from shortlist.data.design import Design
@@ -12,6 +13,8 @@ from shortlist.data.terms import Ragged
 from shortlist.models.families import build_model
 from shortlist.models.protocols import Likelihood
 from shortlist.models.term_tests import FEW_GROUPS, TermTests
+
+MOST_INTERCEPTS = 200
 
 
 class WithinGroups(TermTests):
@@ -55,6 +58,11 @@ class WithinGroups(TermTests):
 
 def tests_for_a_search(design: Design, model: Likelihood) -> TermTests:
     tests = TermTests(design, model)
-    if not tests.is_clustered or tests.n_units >= FEW_GROUPS:
+    if not tests.is_clustered:
+        return tests
+    sizes = np.bincount(pd.factorize(design.sample.groups)[0]) / design.sample.n_rows
+    # Many groups are as good as a few, if those hold nearly all rows.
+    is_lopsided = sizes @ sizes > 2 / FEW_GROUPS and tests.n_units <= MOST_INTERCEPTS
+    if tests.n_units >= FEW_GROUPS and not is_lopsided:
         return tests
     return WithinGroups(design, model) if tests.n_units > 1 else tests.under(None)

@@ -46,7 +46,7 @@ class Findings:
     p_values: dict[str, float]
     untested: dict[str, str]
     curved: list[str]
-    missed: list[str]
+    missed: list[str] | None
     pairs: list[tuple[str, str]]
     later: dict[str, str]
     substitutes: dict[str, dict[str, float]]
@@ -151,7 +151,7 @@ class Findings:
             f"{self.score_trees:.3f} against {self.score:.3f}."
         )
         if not self.missed:
-            return f"{start} The gain comes from curves or pairs, and not from other columns."
+            return start + " They need no column that the selection lacks." * (self.missed == [])
         cure = " TreeSelector (--method trees) finds such columns." * (
             self.method != "TreeSelector"
         )
@@ -159,7 +159,7 @@ class Findings:
 
     def _shapes(self) -> Iterator[str]:
         if self.curved:
-            yield f"No straight line shows the effect of {in_words(self.curved, 12)}, but trees do."
+            yield f"Trees confirm {in_words(self.curved, 12)}, where the linear test does not."
         if named := [f"{a} with {b}" for a, b in self.pairs[:3]]:
             yield f"The strongest pair{' is' if len(named) == 1 else 's are'} {in_words(named)}."
 

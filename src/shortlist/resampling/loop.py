@@ -1,18 +1,24 @@
 """The one loop that fits clones on parts of the rows."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
 
 from shortlist._types import Array, Fold, OnStatus, silent
 from shortlist.data.checks import muted
 from shortlist.data.rows import Sample
+from shortlist.data.table import as_table
 from shortlist.kernels.workers import Workers
+from shortlist.learners.boosters import lacks_rows_to_stop_on, stopping_keywords, stopping_quietly
 from shortlist.learners.estimators import fit_estimator
+from shortlist.learners.tracing import steps_of
 from shortlist.resampling.fitting import is_ours
+from shortlist.resampling.folds import inner_folds
 from shortlist.resampling.seeds import seeded
 
 Shared = TypeVar("Shared")
@@ -63,7 +69,21 @@ class Resampler(Generic[Shared]):
 
 
 def fit_on_all_rows(template: Any, sample: Sample, seed: int) -> Any:
-    return _fit(seeded(template, seed), sample)
+    estimator = seeded(template, seed)
+    if not lacks_rows_to_stop_on(estimator, {}):
+        return _fit(estimator, sample)
+    # The selection still gets all rows. Only the booster after it gives up some to stop on.
+    *before, booster = steps_of(estimator)
+    X = _fit(make_pipeline(*before), sample).transform(sample.table.take())
+    made = replace(sample, table=as_table(X))
+    own, watched = map(made.view, inner_folds(sample, is_classifier(booster), seed)[0])
+    training = own.table.take(), own.labels
+    keywords = stopping_keywords(
+        booster, training, watched.table.take(), watched.labels, watched.weights
+    )
+    with stopping_quietly(keywords):
+        fit_estimator(booster, *training, own.roles, **keywords)
+    return estimator
 
 
 def has_one_value(sample: Sample) -> bool:

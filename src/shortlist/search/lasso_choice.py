@@ -81,8 +81,8 @@ def _preferences(
     if means.shape[1] == 1:
         return means, errors, np.argsort(flat > flat.min() + errors[best], kind="stable")
     with np.errstate(invalid="ignore"):
-        margins = np.fmin(error(losses - losses[best]), errors[best])
+        margins = error(losses - losses[best])
     # The best of many points is lucky, so it must beat the smallest subset by more.
-    margins[sizes == sizes[0]] = errors[best]
-    is_far = ~(flat <= flat.min() + margins.ravel())
+    margins[sizes == sizes[0]] *= 2
+    is_far = ~(flat <= flat.min() + np.fmin(margins, errors[best]).ravel())
     return means, errors, np.lexsort((flat, sizes.repeat(means.shape[1]) * ~is_far, is_far))

@@ -119,6 +119,10 @@ class Selector(SelectorMixin, BaseEstimator):
         """Those of `selected_features_` that were never a matter of choice."""
         return self._terms.named(self._terms.space.forced)
 
+    def candidate_columns(self) -> Array:
+        """The positions of the columns that it was free to choose."""
+        return np.unique(self._terms.sources.values)
+
     def shapes(self) -> list[tuple[str, ...]]:
         """For each curve or pair among `selected_features_`, the terms that it is made of."""
         return []

@@ -120,7 +120,7 @@ class Boruta(TreeBased):
         self, design: Design, problem: "Problem", seed: int, on_status: OnStatus
     ) -> tuple[Subset, list[Sequence[int] | Array], Sequence["Pair"]]:
         from shortlist.trees.entry import enter
-        from shortlist.trees.shadows import against_shadows, design_effects
+        from shortlist.trees.shadows import Shadows
 
         terms, bins = design.terms, problem.bins
         varies, forced = bins.members.sums(bins.varies) > 0, terms.space.forced
@@ -129,11 +129,12 @@ class Boruta(TreeBased):
                 f"max_iter={self.max_iter} is too few rounds to decide anything among "
                 f"{counted(varies.sum(), 'candidate')}. Give at least {least}."
             )
-        pairs = enter(problem, bins.members.gather(forced), [seed], on_status).booster.pairs
-        luck = design_effects(problem)
+        shadows = Shadows.of(
+            problem, enter(problem, bins.members.gather(forced), [seed], on_status).booster
+        )
         result = contest(
-            lambda own, number: against_shadows(problem, own, pairs, luck, (seed, number)),
-            varies, forced, self.alpha, self.max_iter, on_status,
+            lambda own, number: shadows.play(own, (seed, number)), varies, forced, self.alpha,
+            self.max_iter, on_status,
         )  # fmt: skip
         decisions, self.n_iter_ = result.decisions[-1], len(result.decisions)
         self.decisions_ = dict(zip(terms.names, map(WORDS.__getitem__, decisions), strict=True))
@@ -145,7 +146,11 @@ class Boruta(TreeBased):
         ]
         order = np.lexsort((-np.nansum(result.importances, axis=0), -decisions))
         ranked = order[(decisions[order] != REJECTED) | (result.hits[order] > 0)]
-        return tuple(order[decisions[order] == CONFIRMED].tolist()), [(t,) for t in ranked], pairs
+        return (
+            tuple(order[decisions[order] == CONFIRMED].tolist()),
+            [(t,) for t in ranked],
+            shadows.pairs,
+        )
 
     def _explanation(self) -> list[str | Grid]:
         last, forced = self.history_[-1], self.forced_features()

@@ -245,6 +245,8 @@ class LassoSelector(RegressionSelector):
         )
         if not penalty.varies.any():
             raise all_constant_error()
+        if self.l1_ratio == 1:
+            penalty = penalty.without_copies(table.fingerprints())
         most = sys.maxsize if most is None else capped(most, terms, "max_features")
         setting = (float(self.l1_ratio), self._alphas(), bool(self.relax), most, on_status)
         if not (path := LassoPath(table, penalty, terms.space, *setting)).points:
@@ -314,4 +316,4 @@ class LassoSelector(RegressionSelector):
             f"{kind} at alpha = {self.alpha_:.4g}, which of {counted(len(self.alphas_), 'value')} "
             f"gives {rule} cross-validated loss."
         )
-        return [start + blend, *self.model_.tables(), NO_TESTS]
+        return [start + blend * bool(self.selected_features_), *self.model_.tables(), NO_TESTS]

@@ -26,8 +26,9 @@ from shortlist.selectors.model_based import ModelSelector, has_many_columns
 
 ENTER, LEAVE = 0.01, 0.05
 FEW_GROUPS_WARNING = (
-    "{} groups are too few to test across, so the search compares rows within each group. A column "
-    "that only describes the groups can hardly enter; name it in include= to keep it."
+    "{} groups are too few, or too uneven, to test across, so the search compares rows within "
+    "each. A column that only describes the groups can hardly enter; name it in include= to keep "
+    "it."
 )
 PATH_PLOT = Plot(
     "SearchPathDisplay",
@@ -77,6 +78,9 @@ class StepwiseSelector(ModelSelector):
     formula : str, optional
         The candidate terms, such as "y ~ log(a) + C(b) * c" or "y ~ .". It is run as Python,
         so never take one from someone you do not trust.
+    look_ahead : bool, optional
+        Whether a search by a criterion, in both directions, goes on past steps that do not pay. By
+        default it does where "auto" takes EBIC.
     include, exclude, feature_groups, categorical, missing, positive_class, weight_kind, verbose
         The options that all selectors share; see `shortlist`.
 
@@ -121,6 +125,7 @@ class StepwiseSelector(ModelSelector):
         formula: str | None = None,
         curves: bool = False,
         interactions: bool = False,
+        look_ahead: bool | None = None,
         include: ColumnSpec = None,
         exclude: ColumnSpec = None,
         feature_groups: Mapping[str, ColumnSpec] | None = None,
@@ -141,6 +146,7 @@ class StepwiseSelector(ModelSelector):
         self.formula = formula
         self.curves = curves
         self.interactions = interactions
+        self.look_ahead = look_ahead
         self.include = include
         self.exclude = exclude
         self.feature_groups = feature_groups
@@ -222,8 +228,16 @@ class StepwiseSelector(ModelSelector):
             self._limit(self.max_features, design.terms),
             on_status,
             thresholds,
-            (self.criterion, self.criterion_, self.direction) == ("auto", "ebic", "both"),
+            self._looks_ahead(self.criterion_) and not thresholds and self.direction == "both",
         )
+
+    def _looks_ahead(self, criterion: str) -> bool:
+        is_wide_default = (self.criterion, criterion) == ("auto", "ebic")
+        return is_wide_default if self.look_ahead is None else self.look_ahead
+
+    def _size_decisions(self, design: Design) -> dict[str, Any]:
+        decided = super()._size_decisions(design)
+        return decided | {"look_ahead": self._looks_ahead(decided["criterion"])}
 
     def _thresholds(self, usual: float = ENTER) -> tuple[float, float]:
         enter, leave = self.threshold_in, self.threshold_out

@@ -83,7 +83,10 @@ class TreeBased(Selector):
             if self.missing == "raise" and is_missing(sample.table, columns).any():
                 refuse_gaps(sample, columns, design.target.name)
             family = family_for(self.family, design.target, self.power)
-            problem, self.family_ = Problem.of(design, family, clusters_of(sample)), family.name
+            problem, self.family_ = (
+                Problem.of(design, family, clusters_of(sample)).varying(),
+                family.name,
+            )
             chosen, tiers, pairs = self._choose(design, problem, seed, on_status)
             self.effects_: dict[str, Effect] = {}
             self.pairs_: dict[tuple[str, str], float] = {}

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from shortlist._types import Array
-from shortlist.data.design import Design, all_constant_error, refuse_gaps
-from shortlist.data.encoding import MISSING, Levels
+from shortlist.data.design import Design, refuse_gaps
+from shortlist.data.encoding import MISSING, Levels, warn_of_unseen
 from shortlist.data.table import Table
 from shortlist.data.terms import Ragged
 from shortlist.kernels import trees as kernels
@@ -52,6 +52,7 @@ class Binner:
             found, count = factor.codes(table, self.columns[variable]), len(factor.values)
             ranks = (-factor.shares).argsort(kind="stable").argsort()
             levels = np.where(found < 0, count + (found != MISSING), ranks[np.maximum(found, 0)])
+            warn_of_unseen(table, self.columns[variable], found, "They go with the commoner ones.")
             codes[variable] = np.minimum(levels, SLOTS - 1)
             if count >= SLOTS:
                 many[variable] = levels.astype(np.uint16)
@@ -81,8 +82,7 @@ class Bins:
             refuse_gaps(design.source, columns, design.target.name)
         codes, many = binner.codes(table)
         highest, cuts = codes.max(axis=1).astype(np.int64), binner.cuts
-        if not (varies := highest > codes.min(axis=1)).any():
-            raise all_constant_error()
+        varies = highest > codes.min(axis=1)
         has_gaps = highest[~is_factor] == cuts.n_bins
         kinds = np.where(is_factor, CATEGORY, NUMBER)
         kinds[np.flatnonzero(~is_factor)[has_gaps]] = GAPPY

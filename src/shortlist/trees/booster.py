@@ -24,6 +24,7 @@ LEAST_ROWS = 5
 # A split's gain is doubted by this much, and by this share of its column's cost.
 DOUBT, COST_SHARE = 2.0, 0.3
 ROUNDS_A_LEVEL_STEP, MOST_CONTRASTS = 4, 4
+ROUNDS_TO_START = 6
 CELLS_A_CALL = 200_000_000
 
 
@@ -85,6 +86,9 @@ class Booster:
         self._effects: dict[int, Array] = {}
         self._saved = np.zeros(0)
         self.add([])
+        if self.loss.kind == GIVEN or self.loss.block.offset is not None:
+            # The start is only a guess, and a column would be credited with mending it.
+            self.boost(ROUNDS_TO_START)
 
     @property
     def effort(self) -> float:
@@ -129,13 +133,18 @@ class Booster:
             self._effects[variable] = np.zeros((len(self.raw), count), dtype=np.float32)
 
     def boost(
-        self, n_rounds: int, rate: float | None = None, column_share: float = COLUMN_SHARE
+        self,
+        n_rounds: int,
+        rate: float | None = None,
+        column_share: float = COLUMN_SHARE,
+        among: Array | None = None,
     ) -> None:
         rate = rate or (RATE * self.boldness if len(self.variables) else 1.0)
         width, (n_outputs, n), loss = len(self._columns[0]), self.raw.shape, self.loss
-        count = max(round(column_share * width), min(width, LEAST_COLUMNS))
+        dealt = np.arange(width) if among is None else len(self.pairs) + among
+        count = max(round(column_share * len(dealt)), min(len(dealt), LEAST_COLUMNS))
         by_tree = (
-            _dealt(width, count, n_rounds, self.rng),
+            dealt[_dealt(len(dealt), count, n_rounds, self.rng)],
             self.rng.integers(2**60, size=n_rounds),
             self.rng.standard_normal((n_rounds, n_outputs), dtype=np.float32),
             *np.zeros((2, n_rounds, 1 << DEPTH), dtype=np.uint32),
@@ -168,6 +177,11 @@ class Booster:
         shape = (min(len(slopes) - 1, MOST_CONTRASTS), len(slopes))
         leaning = slopes @ (self.rng.standard_normal(shape, dtype=np.float32) @ slopes).T
         return [(mix @ slopes, (mix * mix) @ curvatures) for mix in np.linalg.qr(leaning)[0].T]
+
+    def variance(self) -> float:
+        """Of the slopes, for a unit of curvature. A split of noise gains about this much."""
+        slopes, curvatures = self.loss.derivatives(self.raw).astype(np.float64)
+        return float(np.vdot(slopes, slopes) / (curvatures.sum() + 1e-300)) + 1e-30
 
     def credits(self) -> Array:
         """For every variable of the problem, the loss that it has saved."""
@@ -205,15 +219,20 @@ def fit_trees(
     """With those of the pairs whose columns are both among the variables."""
     booster, known = Booster(problem, rows, seed), set(variables.tolist())
     booster.add(variables, [pair for pair in pairs if known.issuperset(pair.variables)])
-    booster.boost(booster.n_rounds if known else 8)
+    booster.boost(booster.n_rounds if known else 1)
     return booster.trees()
 
 
 def _dealt(width: int, count: int, n_hands: int, rng: np.random.Generator) -> Array:
-    """Hands of so many columns, dealt from whole packs so that all come up about equally often."""
+    """Hands of so many columns, dealt from whole packs so that all come up about equally often.
+
+    Their order is random too, since the first of equal splits wins.
+    """
     a_pack = width // count if count else 1
     packs = rng.permuted(np.tile(np.arange(width), (-(-n_hands // a_pack), 1)), axis=1)
-    return np.sort(packs[:, : a_pack * count].reshape(len(packs) * a_pack, count)[:n_hands], axis=1)
+    return np.ascontiguousarray(
+        packs[:, : a_pack * count].reshape(len(packs) * a_pack, count)[:n_hands]
+    )
 
 
 def _matrix(codes: Array, variables: Array, pairs: Sequence[Pair], rows: Array) -> Array:

@@ -9,6 +9,11 @@ from shortlist._types import Array
 LEAST_CLUSTERS = 10
 
 
+def effective_count(sizes: Array) -> float:
+    """Kish's: as many equal clusters as would tell the same."""
+    return float(sizes.sum() ** 2 / (sizes @ sizes + 1e-300))
+
+
 class Residuals:
     """Slopes from which each pattern that is accepted is taken out, so that its copies fail."""
 
@@ -17,9 +22,6 @@ class Residuals:
     ) -> None:
         self.slopes, self.curvatures = slopes.astype(np.float64), curvatures.astype(np.float64)
         self.clusters, self.spread_follows_mean = clusters, spread_follows_mean
-        self._has_few_clusters = (
-            clusters is not None and np.count_nonzero(np.bincount(clusters)) < LEAST_CLUSTERS
-        )
 
     def accepts(self, pattern: Array, rows: Array | slice, bar: float) -> bool:
         """Whether its score test on these rows passes `bar`, on the scale of chi-squared.
@@ -30,11 +32,14 @@ class Residuals:
         total = curvatures.sum() + 1e-300
         slopes = slopes - curvatures * (slopes.sum() / total)
         pattern = pattern - curvatures @ pattern / total
-        clusters, whole = (
-            None if self.clusters is None else self.clusters[rows],
-            curvatures @ pattern**2,
+        clusters = None if self.clusters is None else self.clusters[rows]
+        whole = curvatures @ pattern**2
+        df = (
+            np.inf
+            if clusters is None
+            else effective_count(np.bincount(clusters, curvatures * pattern**2)) - 1
         )
-        if clusters is not None and self._has_few_clusters:
+        if clusters is not None and df < LEAST_CLUSTERS - 1.5:
             # Too few to test across, so only what differs within them counts.
             totals = np.bincount(clusters, curvatures) + 1e-300
             pattern = pattern - (np.bincount(clusters, curvatures * pattern) / totals)[clusters]
@@ -50,8 +55,7 @@ class Residuals:
         variance = max(plain, skewed if self.spread_follows_mean else observed)
         statistic = score**2 / (variance + 1e-300)
         if clusters is not None:
-            sums, sizes = (np.bincount(clusters, v) for v in (after, curvatures * pattern**2))
-            df = max(information**2 / (sizes @ sizes + 1e-300) - 1, 0.01)
+            sums = np.bincount(clusters, after)
             statistic = min(statistic, df * log1p(score**2 / (sums @ sums + 1e-300) / (df + 1)))
         if statistic > bar:
             self.slopes[rows] -= fitted

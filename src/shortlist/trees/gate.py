@@ -81,7 +81,8 @@ class Gate:
             if residuals.accepts(pattern, rows, bars[place] + costs[variable, place]):
                 is_lively = True
                 entering += [variable] * bool(leads[at] >= 0)
-        for variable in bins.many_levels.keys() - {*booster.variables, *entering}:
+        outside = bins.many_levels.keys() - {*booster.variables, *entering}
+        for variable in (variable for variable in outside if bins.varies[variable]):
             log_p = level_log_p(
                 bins.many_levels[variable], residuals.slopes, curvatures, self.clusters
             )

@@ -61,9 +61,14 @@ class Loss:
             return both
         family, order, both = self.link.family, self._order, np.zeros((2, *raw.shape), np.float32)
         eta = self.link.eta(raw, self.block.offset)[:, order]
-        arranged = self._arranged.but(extra=family.extra)
-        own = arranged.expand(self._response, eta, self._weights, 0.0)
+        arranged, setting = (
+            self._arranged.but(extra=family.extra),
+            (self._response, eta, self._weights, 0.0),
+        )
+        # With the observed curvature, one effect would look different where the mean does.
+        own = arranged.but(is_expected=True).expand(*setting)
         both[:, 0, order] = own.slopes, own.curvatures
+        own = arranged.expand(*setting) if len(family.extra) and not family.is_coupled else own
         if len(family.extra) and own.leading:
             step = np.linalg.lstsq(own.leading.hessian, own.leading.gradient)[0]
             self.link = replace(self.link, family=family.stepped(-step / 2))

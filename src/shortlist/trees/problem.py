@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shortlist._types import Array
-from shortlist.data.design import NO_COLUMNS, Block, Design, refuse_gaps
+from shortlist.data.design import NO_COLUMNS, Block, Design, all_constant_error, refuse_gaps
 from shortlist.data.outcomes import Outcomes
 from shortlist.data.target import one_value_error
 from shortlist.families import Family, check_takes_offset
@@ -41,6 +41,12 @@ class Problem:
         family.check_range(y.min(), y.max())
         block = Block(np.empty((len(y), 0)), y, sample.weights, sample.offset, parts)
         return cls(Bins.of(design), block, family).clustered(clusters)
+
+    def varying(self) -> Self:
+        """Itself, if there is anything to choose from."""
+        if not self.bins.varies.any():
+            raise all_constant_error()
+        return self
 
     def clustered(self, labels: Array | None) -> Self:
         return self if labels is None else replace(self, clusters=pd.factorize(labels)[0])

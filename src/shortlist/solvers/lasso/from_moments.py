@@ -6,6 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shortlist._types import Array, Fold
 from shortlist.data.design import Block, Design
@@ -58,6 +59,9 @@ class MomentTable:
 
     def covariances(self, columns: slice) -> Array:
         return self.products[:, columns, columns]
+
+    def fingerprints(self) -> Array:
+        return np.random.default_rng(0).normal(size=(2, len(self.unit) + 1)) @ self.products[-1]
 
     def deviance(self, loss: float) -> float:
         return 2 * loss * self.totals.weight * self.y_unit**2
@@ -148,5 +152,8 @@ def _by_fold(count: int, seed: int, block: Block) -> dict[int, Moments]:
     """A row's fold is a hash of its values, so that it does not depend on how rows are stored."""
     rows = np.column_stack([block.X, block.y]).astype(np.float64, copy=False).view(np.uint64)
     odd = np.random.default_rng(seed).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
-    folds = (((rows ^ (rows >> 32)) @ odd) >> 32) % count
+    hashes = ((rows ^ (rows >> 32)) @ odd) >> 16
+    # Copies of a row are dealt in turn, or each fold would have its own kinds of row.
+    turns = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
+    folds = ((hashes >> 16) + turns) % count
     return {fold: _moments(block.take(folds == fold)) for fold in np.unique(folds).tolist()}

@@ -66,6 +66,10 @@ class RowTable:
             - means[:, None] * means[..., None]
         )
 
+    def fingerprints(self) -> Array:
+        vectors = np.random.default_rng(0).normal(size=(2, self.n_rows))
+        return self.products(vectors - vectors.mean(axis=1, keepdims=True))
+
     def deviance(self, loss: float) -> float:
         # A family's least loss is that of its fused kernel, where it has one.
         least = 0.0 if self.family.fused_loss else self.family.least_loss(self.totals)

@@ -1,7 +1,7 @@
 """The penalty: each term's length once its columns are made orthonormal on the training rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -53,3 +53,21 @@ class Penalty:
         factors = np.sqrt(np.maximum(ranks, 1))
         factors[list(forced)] = 0
         return cls(layout, places, factors, signs, turns, ranks > 0)
+
+    def without_copies(self, fingerprints: Array) -> Self:
+        """The lasso could share an effect among copies in any way, so only the first may enter.
+
+        `fingerprints` are two products of each standardised column with random vectors.
+        """
+        terms = np.flatnonzero((self.layout.widths == 1) & (self.signs == 0) & self.varies)
+        terms = terms[np.argsort(self.factors[terms] > 0, kind="stable")]
+        own = np.abs(fingerprints[:, self.layout.starts[terms]])
+        order = own[0].argsort(kind="stable")
+        is_new = (np.abs(np.diff(own[:, order], prepend=-1)) > 1e-9 * own.max(initial=0)).any(
+            axis=0
+        )
+        varies, firsts = self.varies.copy(), np.flatnonzero(is_new)
+        if len(firsts) < len(terms):
+            varies[terms] = self.factors[terms] == 0
+            varies[terms[np.minimum.reduceat(order, firsts)]] = True
+        return replace(self, varies=varies)

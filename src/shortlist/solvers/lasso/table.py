@@ -29,6 +29,9 @@ class LassoTable(Protocol):
 
     def covariances(self, columns: slice) -> Array: ...
 
+    def fingerprints(self) -> Array:
+        """Two products of each centred column with random vectors."""
+
     def deviance(self, loss: float) -> float: ...
 
 
