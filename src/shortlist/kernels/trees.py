@@ -253,7 +253,11 @@ def fit_values(
             left, right = sums[2 * node, CURVATURE] + ridge, sums[2 * node + 1, CURVATURE] + ridge
             apart = sums[2 * node, SLOPE] / left - sums[2 * node + 1, SLOPE] / right
             gain = apart * apart * left * right / (left + right)
-            kept = gain - doubts[features[node]] * sums[node, SQUARE] / (left + right)
+            # The second is a sandwich's, so that a few heavy rows cannot pass for a pattern.
+            squares = (
+                sums[2 * node, SQUARE] * right / left + sums[2 * node + 1, SQUARE] * left / right
+            )
+            kept = gain - doubts[features[node]] * max(sums[node, SQUARE], squares) / (left + right)
             apart = apart * kept / gain if masks[node] and kept > 0 else 0.0
             credits[features[node]] += kept if apart else 0.0
             own[2 * node] = own[node] - apart * right / (left + right)

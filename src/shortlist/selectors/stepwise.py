@@ -27,8 +27,8 @@ from shortlist.selectors.model_based import ModelSelector, has_many_columns
 ENTER, LEAVE = 0.01, 0.05
 FEW_GROUPS_WARNING = (
     "{} groups are too few, or too uneven, to test across, so the search compares rows within "
-    "each. A column that only describes the groups can hardly enter; name it in include= to keep "
-    "it."
+    "each group. A column that only describes the groups can hardly enter; name it in include= to "
+    "keep it."
 )
 PATH_PLOT = Plot(
     "SearchPathDisplay",

@@ -19,7 +19,7 @@ RATE, ROUNDS = 0.2, 50
 # Past so many rows, weak effects show too, and it takes more and bolder steps to reach them.
 MANY_ROWS, MOST_BOLDNESS = 4000, 2.0
 ROW_SHARE, MOST_ROWS_A_TREE = 0.7, 40_000
-COLUMN_SHARE, LEAST_COLUMNS = 0.6, 4
+COLUMN_SHARE, LEAST_COLUMNS = 0.6, 8
 LEAST_ROWS = 5
 # A split's gain is doubted by this much, and by this share of its column's cost.
 DOUBT, COST_SHARE = 2.0, 0.3
@@ -77,7 +77,7 @@ class Booster:
     def __init__(self, problem: Problem, rows: Array, seed: Sequence[int]) -> None:
         self.bins, self.rows, self.loss = problem.bins, rows, problem.loss(rows)
         self.rng, n = np.random.default_rng(seed), len(rows)
-        self.raw = self.loss.first_raw()
+        self.raw, self._row_rng = self.loss.first_raw(), self.rng.spawn(1)[0]
         self.nodes = np.full(n, 1 << DEPTH, dtype=np.uint8)
         """Each row's, on the last level of the last tree."""
         self.variables, self.pairs = np.empty(0, dtype=np.intp), list[Pair]()
@@ -143,9 +143,11 @@ class Booster:
         width, (n_outputs, n), loss = len(self._columns[0]), self.raw.shape, self.loss
         dealt = np.arange(width) if among is None else len(self.pairs) + among
         count = max(round(column_share * len(dealt)), min(len(dealt), LEAST_COLUMNS))
+        # Drawn apart from the columns, so that fits of different subsets meet the same rows.
+        seeds = self._row_rng.integers(2**60, size=n_rounds)
         by_tree = (
             dealt[_dealt(len(dealt), count, n_rounds, self.rng)],
-            self.rng.integers(2**60, size=n_rounds),
+            seeds,
             self.rng.standard_normal((n_rounds, n_outputs), dtype=np.float32),
             *np.zeros((2, n_rounds, 1 << DEPTH), dtype=np.uint32),
             np.zeros((n_rounds, n_outputs, 2 << DEPTH), dtype=np.float32),

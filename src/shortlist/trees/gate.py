@@ -18,7 +18,7 @@ from shortlist.trees.problem import Problem
 # that pure noise gives nothing. At the root, the bar falls as columns enter, as it does in the
 # control of a false discovery rate. It rises with plenty of rows, where a faint effect is useless.
 PLENTY_OF_ROWS = 2000
-FIRST_BAR, BAR, BAR_A_LEVEL, PAIR_BAR = 6.0, 3.5, 1.4, 5.0
+FIRST_BAR, BAR, BAR_A_LEVEL, PAIR_BAR = 6.0, 4.5, 1.4, 5.0
 # A column's gain, less its bar, must be this share of the best gain of those that are in.
 RIVALRY = 0.25
 # Few columns are looked at often enough to have the luck of so many.
@@ -130,7 +130,7 @@ def acting_pairs(booster: Booster, variables: Array, clusters: Array | None) -> 
         bar = 2 * log(max(n_tried * len(contrasts), 1)) + PAIR_BAR
         for pair in pairs:
             if (own := frozenset(pair.variables)) not in known and residuals.accepts(
-                pair.products(*bins.codes[[*pair.variables]]), slice(None), bar
+                pair.products(bins.codes, both[1]), slice(None), bar
             ):
                 known.add(own)
                 found.append(pair)

@@ -25,8 +25,11 @@ class Pair:
     def renumbered(self, places: Mapping[int, int]) -> "Pair":
         return Pair((places[self.variables[0]], places[self.variables[1]]), self.scores)
 
-    def products(self, first: Array, second: Array) -> Array:
-        return self.scores[0][first] * self.scores[1][second]
+    def products(self, codes: Array, weights: Array) -> Array:
+        """Of the scores centred by these weights, or one column's own effect would count."""
+        own, its = (self.scores[i][codes[variable]] for i, variable in enumerate(self.variables))
+        shares = weights / (weights.sum(dtype=np.float64) + 1e-300)
+        return (own - shares @ own) * (its - shares @ its)
 
     def codes(self, first: Array, second: Array) -> Array:
         """The product as a binned number, which trees can split by."""
