@@ -73,7 +73,13 @@ def outcome(method, table):
     """A method is timed on its one run, which only the slow peers' figures rest on."""
     X, X_test, y, y_test = split(*noisy(table, 0), 0)
     began = time.perf_counter()
-    chosen = list(METHODS[method](X, y))
+    try:
+        chosen = list(METHODS[method](X, y))
+    except ValueError as error:
+        if method != "probatus":
+            raise
+        print(f"\nprobatus failed on {table}, and counts as keeping every column: {error}")
+        chosen = list(X)
     seconds, noise = time.perf_counter() - began, sum(name.startswith(NOISE) for name in chosen)
     best = best_score(chosen, X, X_test, y, y_test)
     return {"score": best, "columns": len(chosen), "noise": noise, "seconds": seconds}

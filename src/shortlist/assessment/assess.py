@@ -117,7 +117,8 @@ def assess(
             "selected": [refit.score for refit in on_folds],
             "all_features": resampler.run(Study.all_features, folds, seed, 1, noun="all features"),
             "baseline": resampler.run(Study.baseline, folds, seed, 1, noun="no features"),
-        } | tree_scores(study, fitted, folds)
+        }
+        fold_scores |= tree_scores(study, fitted, folds, fold_scores["selected"])
         n_unproven = count_unproven([*on_folds, *on_halves])
     selected, design = study.chosen(fitted), study.design
     names, supports = supports_of(study, selected, on_halves)

@@ -21,15 +21,25 @@ from shortlist.resampling.rankings import support_and_ranks
 CURVES_SHARE, N_HALVES = 0.2, 9
 
 
-def tree_scores(study: Study, fitted: Any, folds: Sequence[Fold]) -> dict[str, list[float]]:
-    """None where the scorer needs more of a model than its predictions, or refuses them."""
+def tree_scores(
+    study: Study, fitted: Any, folds: Sequence[Fold], to_beat: Sequence[float]
+) -> dict[str, list[float]]:
+    """Of the last two folds alone, if trees lose both.
+
+    There are none where the scorer needs more of a model than its predictions, or refuses them.
+    """
     if not (trees := _trees(study, fitted)):
         return {}
-    fits = zip(trees.gated_fits(folds, study.seed), folds, strict=True)
-    try:
-        return {"trees": [trees.score_of(study.plain_scorer, fit, test) for fit, (_, test) in fits]}
-    except (AttributeError, IndexError, TypeError, ValueError):
+
+    def scores(own: Sequence[Fold]) -> list[float]:
+        fits = zip(trees.gated_fits(own, study.seed), own, strict=True)
+        with suppress(AttributeError, IndexError, TypeError, ValueError):
+            return [trees.score_of(study.plain_scorer, fit, test) for fit, (_, test) in fits]
+        return []
+
+    if not (last := scores(folds[-2:])):
         return {}
+    return {"trees": last if np.less(last, to_beat[-2:]).all() else scores(folds[:-2]) + last}
 
 
 def missed_by(study: Study, fitted: Any) -> list[str] | None:

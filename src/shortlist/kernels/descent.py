@@ -243,6 +243,26 @@ def penalties(
 
 
 @kernel
+def extrapolate(
+    spans: Array, terms: Array, signs: Array, ratio: float, theta: Array, beta: Array,
+    earlier: Array,
+) -> None:  # fmt: skip
+    """Go on as from `earlier`, a theta and a beta that are then replaced; but no term past 0."""
+    for term in terms:
+        ahead = 0.0
+        for k in range(len(theta)):
+            for j in range(spans[term], spans[term + 1]):
+                ahead += theta[k, j] * (theta[k, j] + ratio * (theta[k, j] - earlier[0, k, j]))
+        goes_on, share = ahead > 0 or signs[term] != 0, ratio * (signs[term] == 0)
+        for k in range(len(theta)):
+            for j in range(spans[term], spans[term + 1]):
+                own, its = theta[k, j], beta[k, j]
+                theta[k, j] = goes_on * (own + share * (own - earlier[0, k, j]))
+                beta[k, j] = goes_on * (its + share * (its - earlier[1, k, j]))
+                earlier[0, k, j], earlier[1, k, j] = own, its
+
+
+@kernel
 def add_predictions(values: Array, indices: Array, starts: Array, beta: Array, eta: Array) -> None:
     nothing = values[:0]
     for k in range(len(beta)):

@@ -71,7 +71,10 @@ class Findings:
 
     @property
     def score_trees(self) -> float | None:
-        return float(np.mean(scores)) if (scores := self.fold_scores.get("trees")) else None
+        """Where they ran on only some folds, the selection's score and their gap on those."""
+        if "trees" not in self.fold_scores:
+            return None
+        return self.score + float(self._gaps("trees", "selected").mean())
 
     @property
     def trees_do_better(self) -> bool:
@@ -237,8 +240,11 @@ class Findings:
             "baseline": "none",
             "trees": "those that trees choose",
         }
+        means = {k: float(np.mean(v)) for k, v in self.fold_scores.items()} | {
+            "trees": self.score_trees
+        }
         rows = [
-            (labels[k], round(float(np.mean(v)), 4), round(float(np.std(v)), 4))
+            (labels[k], round(means[k] or 0.0, 4), round(float(np.std(v)), 4))
             for k, v in self.fold_scores.items()
         ]
         return Grid("Out-of-fold scores", ["columns", self.score_name, "spread across folds"], rows)
@@ -264,8 +270,12 @@ class Findings:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    def _gaps(self, kind: str, other: str) -> Array:
+        own = self.fold_scores[kind]
+        return np.subtract(own, self.fold_scores[other][-len(own) :])
+
     def _is_clearly_above(self, kind: str, other: str) -> bool:
-        gaps = np.subtract(self.fold_scores[kind], self.fold_scores[other])
+        gaps = self._gaps(kind, other)
         return bool(
             gaps.mean() > 2 * gaps.std() / np.sqrt(max(len(gaps) - 1, 1)) + 1e-3 * abs(self.score)
         )

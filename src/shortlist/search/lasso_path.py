@@ -89,12 +89,9 @@ class LassoPath:
             alphas = highest * np.geomspace(1, 0.01 if is_wide else 1e-4, alphas) * table.y_unit
         self._tolerances[-1] = TOLERANCE if is_own else GIVEN_TOLERANCE
         self.alphas, last, batch = np.asarray(alphas), highest, self._lasso
-        earlier = batch.theta.copy(), batch.beta.copy()
         for alpha in self.alphas / table.y_unit:
-            latest = batch.theta.copy(), batch.beta.copy()
             if is_own and batch.is_descent_costly:
-                batch.extrapolate(*earlier, alpha / last)
-            earlier = latest
+                batch.extrapolate(alpha / last)
             support = self._solve(alpha * l1_ratio, alpha * (1 - l1_ratio), last * l1_ratio)
             if support[-1].sum() > max_size:
                 break
@@ -166,8 +163,7 @@ class LassoPath:
         self.points.append(Point.of(batch))
         self.supports.append(terms)
         self.lengths.append(batch.lengths[-1, terms])
-        has_room = (support @ batch.penalty.layout.widths).max() < self.table.n_rows * 0.75
-        if self._may_relax and has_room and self._n_stale <= PATIENCE:
+        if self._may_relax and self._n_stale <= PATIENCE and self._has_room(support):
             self._relax(support)
             losses = batch.held_out_losses(self._relaxed, self.gammas)
         else:
@@ -177,6 +173,10 @@ class LassoPath:
         self._may_relax &= not losses[0].mean() > HOPELESS * abs(self.losses[0][-1].mean())
         if (least := np.fmin.reduce(losses @ self.table.fold_weights)) < self._best:
             self._best, self._n_stale = least, 0
+
+    def _has_room(self, support: Array) -> bool:
+        widths = self._lasso.penalty.layout.widths
+        return max(widths[terms].sum() for terms in support) < self.table.n_rows * 0.75
 
     def _relax(self, support: Array) -> None:
         batch, is_first = self._relaxed, len(self.points) == 1

@@ -37,6 +37,7 @@ class Batch:
         """Of each term's coefficients; and of its gradient, when that was last looked at."""
         self.has_converged = np.ones(count, dtype=bool)
         self.column_work = 0.0
+        self._earlier = np.zeros((count, 2, *self.theta.shape[1:]))
 
     def evaluate(self, fits: Array) -> None:
         """Bring `losses`, and all that `quadratic` needs, up to the coefficients."""
@@ -73,16 +74,12 @@ class Batch:
             fits = fits[is_new[fits].any(axis=1)]
             working[fits] |= is_new[fits]
 
-    def extrapolate(self, theta: Array, beta: Array, ratio: float) -> None:
-        """Go on as from these earlier coefficients, by this ratio; but take no term past 0."""
-        layout, signs = self.penalty.layout, self.penalty.signs
-        fits, terms = np.nonzero(self.lengths * (signs == 0))
-        own = layout.select(terms)
-        places = fits[own.owners], slice(None), own.values
-        now, move = self.theta[places], ratio * (self.theta[places] - theta[places])
-        goes_on = (own.sums(np.vecdot(now, now + move)) > 0)[own.owners, None]
-        self.theta[places] = (now + move) * goes_on
-        self.beta[places] = (self.beta[places] * (1 + ratio) - ratio * beta[places]) * goes_on
+    def extrapolate(self, ratio: float) -> None:
+        """Start the next solution by going on as from the last but one, by this ratio."""
+        own = self.penalty
+        for fit, lengths in enumerate(self.lengths):
+            setting = (own.layout.starts, np.flatnonzero(lengths > 0), own.signs, ratio)
+            kernels.extrapolate(*setting, self.theta[fit], self.beta[fit], self._earlier[fit])
         self.evaluate(self.every)
 
     def measure_pulls(self, fits: Array) -> None:

@@ -20,6 +20,7 @@ from shortlist.solvers.rows import StandardRows
 
 # On a table this tall, the Hessian of all rows serves every fold, and for many steps.
 ROWS_A_COLUMN, MOST_COLUMNS = 10, 600
+FEW_CELLS = 1_000_000
 
 
 class RowTable:
@@ -61,10 +62,11 @@ class RowTable:
     def covariances(self, columns: slice) -> Array:
         X, means = self.X[columns], self._means[:, columns]
         X = X.toarray() if self.is_sparse else X
-        return (
-            np.array([(X * shares) @ X.T for shares in self.shares])
-            - means[:, None] * means[..., None]
-        )
+        if X.size * len(X) < FEW_CELLS:
+            products = ((X[:, None] * X) @ self.shares.T).transpose(2, 0, 1)
+        else:
+            products = np.array([(X * shares) @ X.T for shares in self.shares])
+        return products - means[:, None] * means[..., None]
 
     def fingerprints(self) -> Array:
         vectors = np.random.default_rng(0).normal(size=(2, self.n_rows))

@@ -6,6 +6,7 @@ import numpy as np
 
 from shortlist._types import Array
 from shortlist.kernels.descent import add_predictions
+from shortlist.kernels.threads import in_ranges
 from shortlist.solvers.lasso.batch import NO_CURVATURES, NO_INDICES, Batch
 from shortlist.solvers.lasso.from_rows import RowTable
 from shortlist.solvers.lasso.penalty import Penalty
@@ -68,8 +69,16 @@ class RowBatch(Batch):
 
     def _predict(self, fits: Array) -> None:
         self.eta[fits] = self.intercepts[fits, :, None] + self.table.offset
-        for fit in fits.tolist():
-            add_predictions(*self.table.columns, self.beta[fit], self.eta[fit])
+
+        def some(first: int, last: int) -> None:
+            for fit in fits[first:last].tolist():
+                add_predictions(*self.table.columns, self.beta[fit], self.eta[fit])
+
+        in_ranges(
+            some,
+            len(fits),
+            self.column_work * len(fits) * np.count_nonzero(self.lengths[-1] > 0) / 10,
+        )
 
     def _intercept_moves(self, fits: Array) -> Array:
         # Before the step, the slopes add up to what the intercept still lacked.
