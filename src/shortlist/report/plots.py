@@ -208,7 +208,7 @@ class BorutaDisplay(Display):
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(middle or 1e-3)))
         ax.set_xlim(left=0)
         ax.set_xlabel("Importance")
-        ax.legend(frameon=False, loc="lower right")
+        ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
 
 
 @dataclass
