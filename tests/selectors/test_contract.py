@@ -28,6 +28,7 @@ plt.switch_backend("agg")
 SETTINGS = {
     "mRMR": {"k": 2},
     "AGA": {"m": 12, "max_generations": 4},
+    "Boruta": {"max_iter": 24},
     "EnsembleFS": {"splitter": 4},
 }
 ALL = {name: getattr(sl, name)(**SETTINGS.get(name, {})) for name in SELECTORS}

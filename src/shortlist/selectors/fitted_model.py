@@ -363,4 +363,5 @@ class FittedModel:
 
 
 def _by_class_and_name(values: Any) -> pd.Series:
-    return values if isinstance(values, pd.Series) else values.T.stack()
+    # Without future_stack, pandas 2 drops what is NaN.
+    return values if isinstance(values, pd.Series) else values.T.stack(future_stack=True)
