@@ -81,9 +81,6 @@ class Cuts:
         edges = np.take_along_axis(self.edges, (np.arange(1, count) * steps).astype(int) - 1, 1)
         return replace(self, edges=edges, n_bins=np.minimum(self.n_bins, count))
 
-    def take(self, columns: Array) -> Self:
-        return type(self)(*(values[columns] for values in vars(self).values()))
-
     def write(self, X: Array, first: int, rows: Array, codes: Array) -> None:
         """Code the columns of X, which are this one's from `first` on, into these rows."""
         own = (self.edges[first:], self.n_bins[first:], rows, codes)

@@ -11,7 +11,7 @@ from scipy import sparse
 from shortlist._types import Array, Fold
 from shortlist.data.design import Design
 from shortlist.data.target import one_value_error
-from shortlist.families import Family, Totals, check_takes_offset
+from shortlist.families import Family, Totals
 from shortlist.kernels.threads import in_ranges
 from shortlist.measures.moments import means_and_squares, spreads_beyond_rounding
 from shortlist.solvers.lasso.batch import NO_INDICES
@@ -30,7 +30,6 @@ class RowTable:
         weights = np.ones(n) if block.weights is None else block.weights
         self.is_sparse = sparse.issparse(X)
         self._standardise(design, block, weights)
-        check_takes_offset(family, block.offset)
         family.check_range(block.y.min(), block.y.max())
         if not np.ptp(block.y) and block.parts is None and block.offset is None:
             raise one_value_error(design.target.name)
