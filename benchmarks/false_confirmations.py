@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy import special
 from scipy.signal import lfilter
-from scipy.special import expit
 from sklearn.model_selection import TimeSeriesSplit
 
 from shortlist import StepwiseSelector, assess
@@ -178,7 +178,7 @@ def target(rng, family, signal, spread=1.0, tails=None):
         return np.digitize(signal + rng.logistic(size=n), cuts), {}
     if family == "trials":
         trials = rng.integers(1, 11, n)
-        return rng.binomial(trials, expit(signal)) / trials, {"trials": trials}
+        return rng.binomial(trials, special.expit(signal)) / trials, {"trials": trials}
     if family == "cox":
         time, end = rng.exponential(np.exp(-signal)), rng.exponential(2, n)
         return np.minimum(time, end), {"event": time < end}
