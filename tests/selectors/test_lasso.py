@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.linear_model import ElasticNet, Lasso
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
@@ -277,6 +277,16 @@ def test_nearly_separated_classes_converge_without_a_warning():
         X, y = load(return_X_y=True)
         chances = LassoSelector().fit(X, y).model_.predict(X)
         assert np.mean((chances.argmax(axis=1) if chances.ndim > 1 else chances > 0.5) == y) > 0.95
+
+
+@pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
+def test_the_path_keeps_its_digits_near_separation(load):
+    X, y = load(return_X_y=True)
+    X = StandardScaler().fit_transform(X)
+    own = LassoSelector(relax=False, cv=2).fit(X, y)
+    exact = LassoSelector(relax=False, cv=2, alphas=own.alphas_[30::10]).fit(X, y)
+    for rough, fine in zip(own.coef_path_[30::10], exact.coef_path_, strict=True):
+        assert_allclose(rough, fine, atol=0.01 * np.abs(fine).max())
 
 
 def test_the_default_stepwise_looks_past_steps_that_do_not_pay():

@@ -13,6 +13,9 @@ from shortlist.solvers.lasso.table import LassoTable, new_batch
 GAMMAS = np.array([0, 0.25, 0.5, 0.75, 1])
 # A fold's is glmnet's. They are shares of the null model's variance.
 FOLD_TOLERANCE, TOLERANCE, FINAL_TOLERANCE = 1e-7, 3e-8, 1e-15
+# Once classes leave less than this share unexplained, their loss hardly changes with the
+# coefficients, so the fit of all rows needs more digits.
+NEAR_SEPARATION = 0.4
 # For penalties that the user gave.
 GIVEN_TOLERANCE = 1e-12
 # As in glmnet, a path of our own ends once it explains this share, or gains less than that.
@@ -99,6 +102,9 @@ class LassoPath:
             on_status(f"penalty {len(self.points)}, {len(self.supports[-1])} terms")
             if is_own and self._has_ended():
                 break
+            if is_own and table.family.target.classes is not None:
+                left = min(self._unexplained(self.points[-1]) / NEAR_SEPARATION, 1)
+                self._tolerances[-1] = max(TOLERANCE * left**3, GIVEN_TOLERANCE)
             last = alpha
         self.alphas = self.alphas[: len(self.points)]
 
@@ -192,12 +198,13 @@ class LassoPath:
         working, self._relaxed_on = support & batch.penalty.varies, support
         batch.solve(0.0, 0.0, working, np.full(len(support), FOLD_TOLERANCE), fits, False)
 
+    def _unexplained(self, point: Point) -> float:
+        return self.table.deviance(point.loss) / self.null_deviance
+
     def _has_ended(self) -> bool:
         if len(self.points) < LEAST_PENALTIES:
             return False
-        before, now = (
-            1 - self.table.deviance(p.loss) / self.null_deviance for p in self.points[-2:]
-        )
+        before, now = (1 - self._unexplained(point) for point in self.points[-2:])
         return bool(now > ENOUGH or now - before < LEAST_GAIN * now)
 
 
