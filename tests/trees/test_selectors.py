@@ -128,6 +128,25 @@ def test_a_large_offset_does_not_make_its_column_relevant(kind, family, rng):
     assert picks(kind(family=family), X, y, offset=2 * X["x1"]) == {"x0"}
 
 
+def test_heavy_rows_behind_an_offset_seldom_confirm_its_column():
+    confirmed = np.zeros(5)
+    for rng in map(np.random.default_rng, range(25)):
+        X = rng.normal(size=(1500, 5))
+        y = rng.poisson(np.exp(2 * X[:, 1] + 0.6 * X[:, 0]) * rng.gamma(2, 0.5, 1500))
+        confirmed += sl.Boruta(family="poisson").fit(X, y, offset=2 * X[:, 1]).support_
+    assert confirmed[0] == 25
+    assert confirmed[1:].max() <= 1
+
+
+@pytest.mark.parametrize("n_rows", [500, 120_000])
+def test_infinity_is_refused_in_any_row(kind, n_rows, rng):
+    for row in range(5):
+        X = noise(rng, n_rows, 2)
+        X.loc[row, "x1"] = -np.inf
+        with pytest.raises(ValueError, match="infinity in 'x1'"):
+            kind().fit(X, X["x0"] > 0)
+
+
 def test_slow_noise_is_left_out_where_time_is_given(kind, rng):
     slow = lfilter([0.4], [1, -0.9], rng.normal(size=(1500, 20)), axis=0)
     X = pd.DataFrame(slow[:, 1:]).add_prefix("x").assign(real=rng.normal(size=1500))

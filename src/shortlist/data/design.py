@@ -1,6 +1,6 @@
 """From the user's rows and options to a design: terms, their encoding, and the target."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, Protocol
@@ -265,10 +265,7 @@ def refuse_gaps(source: RowSource, columns: Array, target_name: str) -> NoReturn
     infinite, missing = reduce_blocks(source, count, added, len(columns))
     names = np.array([*(source.head.table.names[c] for c in columns), target_name], dtype=object)
     if infinite.any():
-        raise ValueError(
-            f"There is infinity in {listed(names[infinite > 0])}. Correct those cells, or set "
-            "them to NaN and choose a rule with missing=."
-        )
+        raise _infinity_error(names[infinite > 0])
     if missing.any():
         y = source.head.y
         parts = y.names_with_gaps if isinstance(y, Outcomes) else []
@@ -278,6 +275,18 @@ def refuse_gaps(source: RowSource, columns: Array, target_name: str) -> NoReturn
             "those rows" + ", or missing='indicator' to keep them" * bool(missing[:-1].any()) + "."
         )
     raise ValueError("Some values are too large to square. Divide their columns by a constant.")
+
+
+def refuse_infinity(table: Table, columns: Array) -> NoReturn:
+    """Raise an error that names the columns with infinite values."""
+    raise _infinity_error([table.names[c] for c in columns[_faults(table, columns)[0] > 0]])
+
+
+def _infinity_error(names: Iterable[str]) -> ValueError:
+    return ValueError(
+        f"There is infinity in {listed(names)}. Correct those cells, or set them to NaN and choose "
+        "a rule with missing=."
+    )
 
 
 def all_constant_error() -> ValueError:

@@ -152,9 +152,12 @@ def cut_sorted(
 @kernel
 def assign_bins(
     X: Array, first: int, last: int, edges: Array, n_bins: Array, rows: Array, codes: Array
-) -> None:
-    """Write the bins of some columns of X to their rows of `codes`. NaN comes after the last."""
-    tile, passed = np.empty(TILE), np.empty(TILE, dtype=np.int64)
+) -> int:
+    """Write the bins of some columns of X to their rows of `codes`. NaN comes after the last.
+
+    Returns how many cells are infinite.
+    """
+    tile, passed, n_infinite = np.empty(TILE), np.empty(TILE, dtype=np.int64), 0
     for start in range(0, len(X), TILE):
         length = min(TILE, len(X) - start)
         for j in range(first, last):
@@ -163,11 +166,13 @@ def assign_bins(
                 tile[i] = column[i]
             for i in range(length):
                 passed[i] = n_bins[j] if np.isnan(tile[i]) else 0
+                n_infinite += abs(tile[i]) == np.inf
             for edge in edges[j, : max(n_bins[j] - 1, 0)]:
                 for i in range(length):
                     passed[i] += tile[i] >= edge
             for i in range(length):
                 out[i] = passed[i]
+    return n_infinite
 
 
 @kernel

@@ -84,9 +84,12 @@ class Cuts:
     def write(self, X: Array, first: int, rows: Array, codes: Array) -> None:
         """Code the columns of X, which are this one's from `first` on, into these rows."""
         own = (self.edges[first:], self.n_bins[first:], rows, codes)
-        in_ranges(
-            lambda start, stop: kernels.assign_bins(X, start, stop, *own), X.shape[1], 10 * X.size
-        )
+
+        def some(start: int, stop: int) -> None:
+            if kernels.assign_bins(X, start, stop, *own):
+                raise Infinite
+
+        in_ranges(some, X.shape[1], 10 * X.size)
 
 
 @dataclass(frozen=True)

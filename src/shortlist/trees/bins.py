@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from shortlist._types import Array
-from shortlist.data.design import Design, refuse_gaps
+from shortlist.data.design import Design, refuse_infinity
 from shortlist.data.encoding import MISSING, Levels, warn_of_unseen
 from shortlist.data.table import Table
 from shortlist.data.terms import Ragged
@@ -44,7 +44,10 @@ class Binner:
         Levels are numbered from the commonest, and the last code takes all that are left.
         """
         codes, many = np.empty((len(self.columns), table.n_rows), dtype=np.uint8), {}
-        write_bins(table, self.columns[self.numbers], self.cuts, self.numbers, codes)
+        try:
+            write_bins(table, self.columns[self.numbers], self.cuts, self.numbers, codes)
+        except Infinite:
+            refuse_infinity(table, self.columns)
         for place in np.flatnonzero(~self.cuts.has_gaps) if self.usual is not None else ():
             own = codes[self.numbers[place]]
             own[own == self.cuts.n_bins[place]] = self.usual[place]  # type: ignore[index]
@@ -79,7 +82,7 @@ class Bins:
         try:
             binner = Binner(columns, factors, _cuts(table, columns[~is_factor]))
         except Infinite:
-            refuse_gaps(design.source, columns, design.target.name)
+            refuse_infinity(table, columns)
         codes, many = binner.codes(table)
         highest, cuts = codes.max(axis=1).astype(np.int64), binner.cuts
         varies = highest > codes.min(axis=1)
