@@ -70,9 +70,7 @@ METHODS = {
 
 
 def outcome(method, table):
-    """A method is timed on its one run, which only the slow peers' figures rest on."""
     X, X_test, y, y_test = split(*noisy(table, 0), 0)
-    began = time.perf_counter()
     try:
         chosen = list(METHODS[method](X, y))
     except ValueError as error:
@@ -80,9 +78,9 @@ def outcome(method, table):
             raise
         print(f"\nprobatus failed on {table}, and counts as keeping every column: {error}")
         chosen = list(X)
-    seconds, noise = time.perf_counter() - began, sum(name.startswith(NOISE) for name in chosen)
+    noise = sum(name.startswith(NOISE) for name in chosen)
     best = best_score(chosen, X, X_test, y, y_test)
-    return {"score": best, "columns": len(chosen), "noise": noise, "seconds": seconds}
+    return {"score": best, "columns": len(chosen), "noise": noise}
 
 
 def quality():
@@ -96,11 +94,22 @@ def quality():
         print_frame(
             f"{title}: score (columns, noise columns)", cells.loc[[*tables, "mean"], [*METHODS]]
         )
-    seconds = results["seconds"].groupby(level=0).sum()
-    print(
-        f"\nBorutaPy took {span(seconds['BorutaPy'])} in all, and Boruta {span(seconds['Boruta'])}:"
-    )
-    print(times(seconds["BorutaPy"] / seconds["Boruta"]))
+
+
+def against_boruta_py():
+    """Each side runs once on each table, since the peer takes minutes."""
+    ours(Boruta, *noisy(TUNED[-1], 0))
+    seconds, kept = {"Boruta": 0.0, "BorutaPy": 0.0}, {"Boruta": set(), "BorutaPy": set()}
+    for table in TUNED + UNSEEN:
+        X, _, y, _ = split(*noisy(table, 0), 0)
+        for method in seconds:
+            began = time.perf_counter()
+            kept[method] |= {(table, name) for name in METHODS[method](X, y)}
+            seconds[method] += time.perf_counter() - began
+    for method, own in kept.items():
+        print(f"{method} took {span(seconds[method])} and kept {len(own)} columns.")
+    ratio, shared = seconds["BorutaPy"] / seconds["Boruta"], set.intersection(*kept.values())
+    print(f"That is {times(ratio)}, with {len(shared)} columns in common.")
 
 
 def speed():
@@ -167,5 +176,8 @@ def unselective():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["speed", "unselective", "on_noise", "quality"]:
-        {job.__name__: job for job in (speed, unselective, on_noise, quality)}[part]()
+    parts = {
+        job.__name__: job for job in (speed, against_boruta_py, unselective, on_noise, quality)
+    }
+    for part in sys.argv[1:] or parts:
+        parts[part]()
