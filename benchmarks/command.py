@@ -23,7 +23,7 @@ def python(*arguments):
 def start_up(report):
     ours, floor = python("-m", "shortlist", "--help"), python("-c", "import numpy")
     report.beside("--help", ours, "importing NumPy", floor, 1)
-    ours = python("-m", "shortlist", "select", AUTO_MPG, "--target", "mpg")
+    ours = python("-m", "shortlist", "select", AUTO_MPG, "--target", "mpg", "--method", "stepwise")
     floor = python("-c", "import pandas, sklearn.feature_selection")
     report.beside("select on auto-mpg", ours, "importing scikit-learn and pandas", floor, 0.67)
 
@@ -32,7 +32,7 @@ def large_file(report, n_rows):
     with tempfile.TemporaryDirectory() as folder:
         path, (X, y) = Path(folder) / "big.csv", planted(n_rows, 50, 10)
         csv.write_csv(pa.table({f"x{j}": X[:, j] for j in range(50)} | {"y": y}), path)
-        ours = python("-m", "shortlist", "select", path, "--target", "y")
+        ours = python("-m", "shortlist", "select", path, "--target", "y", "--method", "stepwise")
         floor = python("-c", f"from pyarrow import csv; csv.read_csv({str(path)!r})")
         job = f"select on a CSV of {path.stat().st_size / 1e9:.2f} GB"
         report.beside(job, ours, "pyarrow reading it", floor, 0.5)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from .tables import TABLES, from_r
+from .tables import TABLES, from_folder, from_r
 
 NOISE = "noise:"
 MORE = {
@@ -19,6 +19,15 @@ MORE = {
     "lending club": (partial(from_r, "modeldata", "lending_club"), "Class", []),
     "diamonds": (partial(from_r, "ggplot2", "diamonds"), "price", []),
     "email": (partial(from_r, "openintro", "email"), "spam", ["time"]),
+    "lymphoma": (partial(from_folder, "lymphoma.csv"), "class", []),
+    "meats": (partial(from_r, "modeldata", "meats"), "fat", ["water", "protein"]),
+    "chemical yield": (partial(from_r, "modeldata", "chem_proc_yield"), "yield", []),
+    "liver injury": (partial(from_r, "modeldata", "hepatic_injury_qsar"), "class", []),
+    "tissues": (partial(from_r, "dslabs", "tissue_gene_expression"), "y", []),
+    "Alzheimer's": (partial(from_r, "modeldata", "ad_data"), "Class", []),
+    "cells": (partial(from_r, "modeldata", "cells"), "class", ["case"]),
+    "concrete": (partial(from_r, "modeldata", "concrete"), "compressive_strength", []),
+    "attrition": (partial(from_r, "modeldata", "attrition"), "Attrition", []),
 }
 
 

@@ -70,6 +70,8 @@ def run(capsys):
 @pytest.fixture
 def select(run):
     def call(path, *options, target="y"):
+        # Most tests are about the file, and stepwise's model shows how that was read.
+        options = options if "--method" in options else ("--method", "stepwise", *options)
         status, out, err = run("select", path, "--target", target, "--json", *options)
         assert status == 0, err
         return json.loads(out)

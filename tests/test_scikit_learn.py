@@ -7,6 +7,7 @@ import shortlist as sl
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 SELECTORS = [
+    sl.AutoSelector(include=0, cv=2),
     sl.StepwiseSelector(include=0),
     sl.BestSubsetSelector(min_features=1, max_features=2),
     sl.mRMR(k=2),

@@ -78,6 +78,7 @@ if TYPE_CHECKING:
     from shortlist.report.plots import SearchPathDisplay as SearchPathDisplay
     from shortlist.report.plots import SubsetMapDisplay as SubsetMapDisplay
     from shortlist.report.plots import ThresholdDisplay as ThresholdDisplay
+    from shortlist.selectors.auto.selector import AutoSelector as AutoSelector
     from shortlist.selectors.best_subset import BestSubsetSelector as BestSubsetSelector
     from shortlist.selectors.boruta import Boruta as Boruta
     from shortlist.selectors.ensemble import EmsembleFS as EmsembleFS

@@ -2,6 +2,7 @@
 
 # Each class, with its file in `shortlist.selectors` and its name on the command line.
 SELECTORS: dict[str, tuple[str, str | None]] = {
+    "AutoSelector": ("auto.selector", "auto"),
     "StepwiseSelector": ("stepwise", "stepwise"),
     "BestSubsetSelector": ("best_subset", "best-subset"),
     "LassoSelector": ("lasso", "lasso"),

@@ -29,7 +29,7 @@ SETTINGS = {
     "mRMR": {"k": 2},
     "AGA": {"m": 12, "max_generations": 4},
     "Boruta": {"max_iter": 24},
-    "EnsembleFS": {"splitter": 4},
+    "EnsembleFS": {"selector": sl.StepwiseSelector(), "splitter": 4},
 }
 ALL = {name: getattr(sl, name)(**SETTINGS.get(name, {})) for name in SELECTORS}
 ALL["FCQ"] = sl.mRMR("FCQ", 2)
@@ -266,7 +266,7 @@ def test_lazy_tables_are_read_as_declared(declared):
     X, y = random_table(0, family="gaussian" if declared.abilities.lazy else "binomial")
     table = X.iloc[:, :6].assign(y=y)
     if declared.abilities.lazy:
-        if hasattr(declared, "cv"):
+        if hasattr(declared, "alphas"):
             # A lazy table is dealt into other folds, so these must not decide.
             declared = clone(declared).set_params(alphas=[0.2])
         assert picks(declared, ds.dataset(pa.table(table)), "y") == picks(declared, table, "y")
@@ -286,7 +286,7 @@ def test_sparse_rows_gaps_families_and_options_are_as_declared(selector):
     assert abilities.gaps == (getattr(selector, "missing", "raise") == "keep")
     if "missing" in selector.get_params():
         assert clone(selector).set_params(missing="drop").abilities.gaps
-    assert hasattr(selector.fit(X, y), "model_") == abilities.families
+    assert hasattr(selector.fit(X, y), "model_") == selector.abilities.families
     assert all(getattr(sl, plot.display).from_estimator(selector).ax_ for plot in selector.plots())
     plt.close("all")
 

@@ -16,7 +16,7 @@ from shortlist.assessment.in_time import (
     lays_out_rows,
     may_follow_rows,
 )
-from shortlist.assessment.study import Study, forced_features, with_time_share
+from shortlist.assessment.study import Study, with_time_share
 from shortlist.data.checks import check_choice
 from shortlist.data.rows import Sample, as_sample
 from shortlist.data.weights import WEIGHT_KINDS, repeated
@@ -70,7 +70,7 @@ class Start:
         began = perf_counter()
         fitted = fit_on_all_rows(with_time_share(selector, ANSWER_SHARE), study.sample, seed)
         seconds = perf_counter() - began
-        study = replace(study, forced=forced_features(fitted)).knowing(fitted)
+        study = study.answered_by(fitted)
         terms = tuple(study.terms(study.chosen(fitted)).values())
 
         if by_row.groups is None and (hidden := hidden_groups(study.on_own_columns)):

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from shortlist._types import Array, Fold, Subset
 from shortlist.assessment.by_trees import OnTrees, TreeScorer
+from shortlist.assessment.by_winner import WinnerScorer
 from shortlist.assessment.honest import Picks
 from shortlist.assessment.scoring import LearnerScorer, ModelScorer
 from shortlist.data.checks import muted
@@ -28,7 +29,7 @@ from shortlist.learners.family_scoring import OWN_SCORES, family_scoring
 from shortlist.learners.scoring import scoring_rule
 from shortlist.learners.tracing import steps_of
 from shortlist.resampling.fitting import without_final_models
-from shortlist.resampling.folds import half_sample, make_folds
+from shortlist.resampling.folds import folds_within, half_sample, make_folds
 from shortlist.resampling.loop import Split, has_one_value
 from shortlist.resampling.members import estimators_task, predictor_of, task_of, with_auto_resolved
 from shortlist.resampling.rankings import support_and_ranks
@@ -58,7 +59,7 @@ class Study:
     family: Family
     kept: Array
     """For each row that was given, whether it is among those."""
-    scorer: LearnerScorer | ModelScorer | TreeScorer
+    scorer: LearnerScorer | ModelScorer | TreeScorer | WinnerScorer
     scoring: str
     seed: int
     trees: OnTrees | None
@@ -109,20 +110,21 @@ class Study:
         trees = OnTrees.of(design, sample, family)
         if by_trees and trees and picks_columns(template):
             scorer = TreeScorer(trees, scorer)
-        # The built-in model stands in for an ensemble's, unless it is of the wrong kind.
-        if (
-            estimator is None
-            and likelihood
-            and (
+        if estimator is None and likelihood:
+            name, count = f"its own {family.noun} model", design.width * family.n_equations
+            own = ModelScorer(likelihood, sample, name, count, scorer)
+            # The built-in model stands in for an ensemble's, unless it is of the wrong kind.
+            is_needed = (
                 likelihood is last
                 or likelihood.offers_shapes
                 or not family.is_default_for(design.target)
+                or sample.offset is not None
             )
-        ):
-            name = f"its own {family.noun} model"
-            scorer = ModelScorer(
-                likelihood, sample, name, design.width * family.n_equations, scorer
-            )
+            if last.abilities.races:
+                on_trees = trees if picks_columns(template) else None
+                scorer = WinnerScorer(own, is_needed, on_trees, scorer)
+            elif is_needed:
+                scorer = own
         return cls(
             template,
             sample,
@@ -189,8 +191,7 @@ class Study:
 
     def restricted(self, folds: list[Fold]) -> list[Fold]:
         """Folds of the rows that were given, as folds of those that are kept."""
-        position = self.kept.cumsum() - 1
-        return [(position[a[self.kept[a]]], position[b[self.kept[b]]]) for a, b in folds]
+        return folds_within(folds, np.flatnonzero(self.kept), len(self.kept))
 
     def half(self, number: int) -> Fold:
         """With both groups and blocks, the two sides share neither, so each is about a quarter."""
@@ -219,6 +220,12 @@ class Study:
         """With the curves and pairs that this fit chose among the design's terms."""
         shapes = only.shapes() if isinstance(only := _bare(fitted), Selector) else []
         return replace(self, design=with_named_shapes(self.design, shapes)) if shapes else self
+
+    def answered_by(self, fitted: Any) -> Self:
+        """With what the fit on all rows has settled."""
+        scorer = self.scorer
+        scorer = replace(scorer, overall=fitted) if isinstance(scorer, WinnerScorer) else scorer
+        return replace(self, forced=forced_features(fitted), scorer=scorer).knowing(fitted)
 
     def terms(self, names: Sequence[str]) -> dict[str, int]:
         """Those of these names that are terms of the design."""

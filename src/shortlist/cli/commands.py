@@ -17,7 +17,7 @@ import shortlist
 from shortlist._types import LeftOutWarning
 from shortlist.catalogue import METHODS
 from shortlist.cli.job import Job
-from shortlist.cli.methods import build_selector
+from shortlist.cli.methods import build_selector, default_method
 from shortlist.cli.naming import ROLES, ColumnOptions
 from shortlist.cli.wording import as_options
 from shortlist.data.checks import check_choice, muted, recorded
@@ -28,6 +28,7 @@ from shortlist.files.writing import check_destinations, write_columns
 from shortlist.selectors.cox_model import CoxModel
 
 FORMAT_VERSION = 1
+RESAMPLES, RESAMPLES_OF_A_RACE = 50, 20
 PRINTED_BY_STATSMODELS = ("gaussian", "binomial", "multinomial", "poisson")
 
 
@@ -44,7 +45,7 @@ def _with_warnings(command: Callable[..., None]) -> Callable[..., None]:
 
 @_with_warnings
 def select(
-    warned: list[str], file: Path, method: str, assess: bool, report: Path | None,
+    warned: list[str], file: Path, method: str | None, assess: bool, report: Path | None,
     output: Path | None, scheduler: str | None, as_json: bool, quiet: bool, family: str, seed: int,
     jobs: int | None, resamples: int | None, **options: Any,
 ) -> None:  # fmt: skip
@@ -52,12 +53,14 @@ def select(
     if resamples and not (assess or report):
         raise ValueError("--resamples is for --assess. Add that, or leave it out.")
     job, options = _prepared(file, options, streams=scheduler is not None)
+    method = method or default_method(options)
     selector, assessment = build_selector(method, options, job, family, seed, jobs), None
     roles = job.roles.for_fit(selector)
     with _cluster(scheduler):
         if assess or report:
+            usual = RESAMPLES_OF_A_RACE if selector.abilities.races else RESAMPLES
             assessment = shortlist.assess(
-                selector, _frame(job, "--assess"), job.target, n_resamples=resamples or 50,
+                selector, _frame(job, "--assess"), job.target, n_resamples=resamples or usual,
                 random_state=seed, n_jobs=jobs, verbose=not quiet, **job.roles.values,
             )  # fmt: skip
             selector = assessment.selector
@@ -204,6 +207,22 @@ def _facts(job: Job, selector: Any, warned: list[str]) -> dict[str, Any]:
 
 
 def _search(selector: Any) -> dict[str, Any]:
+    """Where stepwise wins a race, the keys of a search are its own."""
+    if not selector.abilities.races:
+        return _path(selector)
+    race = {
+        name: getattr(selector, f"{name}_")
+        for name in ("judge", "reason", "scoring", "n_rows_raced")
+    }
+    return (
+        _path(selector)
+        | _path(selector.stepwise_ or selector)
+        | {"winner": selector.method_}
+        | race
+    )
+
+
+def _path(selector: Any) -> dict[str, Any]:
     lists: dict[str, Any] = {"steps": [], "subsets": [], "history": []}
     if path := selector.abilities.path:
         lists[path.rstrip("_")] = list(map(asdict, getattr(selector, path)))

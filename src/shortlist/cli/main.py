@@ -125,6 +125,12 @@ _running = _all(
     option("--quiet", is_flag=True, help="Show no progress."),
 )
 _methods = _all(
+    option("--model", type=_choice("auto", "linear", "trees"), help="auto: what judges the picks."),
+    option(
+        "--tolerance",
+        type=float,
+        help="auto: standard errors to give up for fewer columns.  [0.25]",
+    ),
     option(
         "--criterion",
         type=_choice("auto", "pvalue", "aic", "aicc", "bic", "ebic", "adj_r2", "cp"),
@@ -137,7 +143,9 @@ _methods = _all(
     option("--interactions", is_flag=True, help="stepwise, best-subset: offer pairs."),
     option("--threshold-in", type=float, metavar="P", help="stepwise: enter below this.  [0.01]"),
     option("--threshold-out", type=float, metavar="P", help="stepwise: leave above this.  [0.05]"),
-    option("--max-features", type=int, metavar="N", help="stepwise, best-subset, lasso, genetic."),
+    option(
+        "--max-features", type=int, metavar="N", help="auto, stepwise, best-subset, lasso, genetic."
+    ),
     option("--l1-ratio", type=float, metavar="SHARE", help="lasso: under 1, an elastic net.  [1]"),
     option(
         "--signs",
@@ -161,15 +169,17 @@ _methods = _all(
         "--cv",
         type=click.IntRange(min=2),
         metavar="N",
-        help="lasso, rfe, sequential, genetic, trees: folds.",
+        help="auto, lasso, rfe, sequential, genetic, trees: folds.",
     ),
-    option("--scoring", metavar="NAME", help="rfe, sequential, genetic: a scikit-learn scorer."),
+    option(
+        "--scoring", metavar="NAME", help="auto, rfe, sequential, genetic: a scikit-learn scorer."
+    ),
     option("--population", type=int, metavar="N", help="genetic.  [50]"),
     option("--generations", type=int, metavar="N", help="genetic.  [50]"),
     option(
         "--member",
         type=_choice(*(name for name in METHODS if name != "ensemble")),
-        help="ensemble: the method to repeat.  [stepwise]",
+        help="ensemble: the method to repeat.  [auto]",
     ),
     option("--combine", metavar="RULE", help="ensemble: union, mean-rank and others."),
     option("--votes", type=float, help="ensemble: votes needed, or features kept by rank."),
@@ -188,7 +198,9 @@ def cli() -> None:
 
 @cli.command()
 @option("--target", metavar="NAME", help="The column to predict.")
-@option("--method", type=_choice(*METHODS), default="stepwise", show_default=True)
+@option(
+    "--method", type=_choice(*METHODS), help="[default: auto; with one of its options, stepwise]"
+)
 @option("--formula", help='The candidate terms, such as "y ~ log(a) + C(b) * c".')
 @option("--assess", is_flag=True, help="Repeat the selection to learn how far to trust it.")
 @option("--report", type=FILE, metavar="OUT.html", help="Write that assessment as a page.")

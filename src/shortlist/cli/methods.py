@@ -8,6 +8,12 @@ import shortlist
 from shortlist.catalogue import METHODS
 from shortlist.cli.job import Job
 from shortlist.families import task_of_family
+from shortlist.selectors.ensemble import MEMBER_FOLDS
+
+
+def default_method(options: dict[str, Any]) -> str:
+    """A formula, or any other option that the race does not take, is stepwise's."""
+    return "auto" if options.keys() <= shortlist.AutoSelector.command_options.keys() else "stepwise"
 
 
 def build_selector(
@@ -23,7 +29,8 @@ def build_selector(
     own = {parameters[option]: options[option] for option in options.keys() & parameters}
     others = {option: value for option, value in options.items() if option not in parameters}
     if "member" in parameters:
-        member = options.get("member", "stepwise")
+        member = options.get("member") or default_method(others)
+        others = {"cv": MEMBER_FOLDS} | others if member == "auto" else others
         own[parameters["member"]] = build_selector(member, others, job, family, seed, None)
     elif others:
         takes = ", ".join(map(flag, parameters))

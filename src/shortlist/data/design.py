@@ -16,7 +16,7 @@ from shortlist.data.rows import RowSource, Sample, Summary, added, is_missing, r
 from shortlist.data.survey import Survey
 from shortlist.data.table import NUMBER, OTHER, TEXT, Table, as_table, needs_memory_error
 from shortlist.data.target import Target, decide_target, is_plainly_quantity
-from shortlist.data.terms import Ragged, Terms, build_terms, candidate_columns, find_columns
+from shortlist.data.terms import Ragged, Space, Terms, build_terms, candidate_columns, find_columns
 from shortlist.data.weights import WEIGHT_KINDS, at_effective_size, repeated
 
 MISSING_RULES = ("raise", "drop", "indicator")
@@ -177,6 +177,13 @@ class Design:
     def restricted(self, terms: Subset) -> "Design":
         """For reading only these terms' encoded columns."""
         return replace(self, encoding=self.encoding.restricted(terms))
+
+    def only(self, terms: Array) -> "Design":
+        """With no candidates but these, numbered anew. They must not need others."""
+        own, places = self.terms, {term: place for place, term in enumerate(terms.tolist())}
+        forced = tuple(places[term] for term in own.space.forced if term in places)
+        kept = Terms(own.named(places), own.sources.select(terms), Space(len(terms), forced))
+        return replace(self.restricted(tuple(places)), terms=kept)
 
     def dense_part(self, terms: Subset, rows: Array | slice = slice(None)) -> "Design":
         """`restricted`, on some rows, and dense even if the table is sparse."""

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import fdtrc
 
 from shortlist._types import Array
 from shortlist.data.design import Block, Design
@@ -106,6 +107,7 @@ class LinearMeasures:
     """Cross-products of the columns with the target, or its class indicators, and each other."""
 
     def __init__(self, design: Design, n_picks: int) -> None:
+        """With no picks to come, the columns' products with each other are put off."""
         n_classes, width = design.target.n_classes, design.width
 
         def targets(block: Block) -> Array:
@@ -114,7 +116,7 @@ class LinearMeasures:
 
         head = design.source.head
         few_columns = width <= min(COLUMNS_A_PICK * max(n_picks, FETCHED_TOGETHER), head.n_rows / 4)
-        if not design.in_memory or (few_columns and not head.table.is_sparse):
+        if not design.in_memory or (n_picks and few_columns and not head.table.is_sparse):
             check_width(design)
             moments = design.reduce(
                 lambda b: Moments.of(b.X, targets(b), b.weights), Moments.merged
@@ -133,14 +135,28 @@ class LinearMeasures:
         self.correlations = Correlations(products, squares, design.encoding.layout)
 
     @cached_property
+    def p_values(self) -> Array:
+        """Of `f_statistics`."""
+        least, most = self._ranks
+        return fdtrc(least * most, least * np.maximum(self.n_rows - 1 - most, 1), self.f_statistics)
+
+    @cached_property
+    def _ranks(self) -> tuple[Array, Array]:
+        """The lesser and the greater of each term's and the target's."""
+        df, target_df = (
+            np.maximum(self.correlations.df, 1),
+            whitener(self._of_target).any(axis=0).sum(),
+        )
+        return np.minimum(df, target_df), np.maximum(df, target_df)
+
+    @cached_property
     def f_statistics(self) -> Array:
         """The F of a regression or an analysis of variance; Pillai's for category against class."""
         correlations, target = self.correlations, whitener(self._of_target)
         trace = correlations.layout.sums(
             squared_norms(correlations.whitened(target.T @ self._with_target))
         )
-        df, target_df = np.maximum(correlations.df, 1), target.any(axis=0).sum()
-        least, most = np.minimum(df, target_df), np.maximum(df, target_df)
+        least, most = self._ranks
         return (
             trace / most / np.maximum(least - trace, 1e-15) * np.maximum(self.n_rows - 1 - most, 1)
         )

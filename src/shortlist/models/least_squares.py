@@ -19,6 +19,8 @@ UPDATES_A_BASIS = 500
 # The variance inflation above which final coefficients get a step of iterative refinement.
 WORTH_REFINING = 1e4
 MANY_LEVELS = 30
+# Cross-products keep 12 digits of a direction that has this share of its squared length left.
+CLEAR = 1e-4
 
 
 class LeastSquares:
@@ -38,6 +40,7 @@ class LeastSquares:
         self.basis = Basis(data.X, data.y, data.squares, self.noise)
         self.subset: Subset = ()
         self._updates = 0
+        self._correlations: dict[int, Array] = {}
 
     @property
     def deviance(self) -> float:
@@ -152,8 +155,28 @@ class LeastSquares:
             widths = layout.widths[terms]
             for width in np.unique(widths[careful]):
                 batch = np.flatnonzero(careful & (widths == width))
-                gains[batch], df[batch] = self._block_gains(layout.gather(terms[batch]), width)
+                if 1 < width < MANY_LEVELS and basis.is_sharp:
+                    gains[batch], df[batch] = self._clear_gains(terms[batch], width)
+                    batch = batch[np.isnan(gains[batch])]
+                if len(batch):
+                    gains[batch], df[batch] = self._block_gains(layout.gather(terms[batch]), width)
         return gains, df
+
+    def _clear_gains(self, terms: Array, width: int) -> tuple[Array, Array]:
+        """From cross-products. NaN for a term of which the members nearly span some part."""
+        columns = self.layout.gather(terms).reshape(-1, width)
+        varies, squares = self.varies[columns], self.data.squares[columns]
+        unit = varies / np.sqrt(np.where(varies, squares, 1))
+        for term, own, scale in zip(terms.tolist(), columns, unit, strict=True):
+            if term not in self._correlations:
+                block = self.data.X[:, own] * scale
+                self._correlations[term] = block.T @ block + np.diag(scale == 0)
+        inside = self.basis.QX.T[columns] * unit[..., None]
+        left = np.array([self._correlations[term] for term in terms.tolist()]) - inside @ inside.mT
+        values, vectors = np.linalg.eigh(left)
+        along = np.vecmat(self.basis.products[columns] * unit, vectors)
+        gains = (along**2 / np.maximum(values, CLEAR)).sum(axis=1)
+        return np.where(values[:, 0] > CLEAR, gains, np.nan), varies.sum(axis=1)
 
     def _block_gains(self, columns: Array, width: int) -> tuple[Array, Array]:
         # In units of each column's noise, a direction is real when it is longer than 1.

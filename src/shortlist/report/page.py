@@ -59,14 +59,12 @@ def _pictures(result: Findings) -> list[Picture]:
     caption = (
         f"It was repeated on random halves of the {result.resampled}. Left of the line is shaky."
     )
+    own = selector.plots() if declares_itself(selector) else []
+    for plot in own:
+        draw = partial(DISPLAYS[plot.display].from_estimator, **plot.options)
+        add(plot.title, plot.caption, draw, selector)
     add("How often each was chosen", caption, plots.FrequencyDisplay.from_assessment, result)
-    for plot in selector.plots() if declares_itself(selector) else ():
-        add(
-            plot.title,
-            plot.caption,
-            partial(DISPLAYS[plot.display].from_estimator, **plot.options),
-            selector,
-        )
+    pictures.insert(sum(plot.leads for plot in own), pictures.pop())
     if result.residuals is not None:
         caption = "A curve or a funnel suggests transforming a column or the target."
         add("Residuals", caption, model_plots.ResidualDisplay(*result.residuals).plot)

@@ -73,6 +73,10 @@ class ScoreBySizeDisplay(Display):
             keys = ("n_features", "mean_test_score", "std_test_score")
             sizes, scores, spreads = (selector.cv_results_[key] for key in keys)
             return cls(sizes, scores, spreads, chosen, name).plot(ax)
+        if hasattr(selector, "frontier_"):
+            columns = zip(*((p.size, p.score, p.error) for p in selector.frontier_), strict=True)
+            sizes, scores, errors = map(np.array, columns)
+            return cls(sizes, scores, errors, chosen, name).plot(ax)
         if hasattr(selector, "importances_"):
             columns = zip(*((s.size, s.loss, s.error) for s in selector.steps_), strict=True)
             sizes, losses, errors = map(np.array, columns)

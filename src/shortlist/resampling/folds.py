@@ -71,6 +71,14 @@ def folds_for_trees(cv: Any, sample: Sample, stratify: bool, seed: int) -> list[
     return _parts(sample, stratify, seed, 4, count)
 
 
+def folds_within(folds: list[Fold], rows: Array, n_rows: int) -> list[Fold]:
+    """What is left of folds of so many rows, as positions among these."""
+    position = np.full(n_rows, -1)
+    position[rows] = np.arange(len(rows))
+    moved = ((position[train], position[test]) for train, test in folds)
+    return [(train[train >= 0], test[test >= 0]) for train, test in moved]
+
+
 def inner_folds(sample: Sample, stratify: bool, seed: int) -> list[Fold]:
     """Within training rows. One is enough where they are many."""
     if sample.time is not None:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist._types import Array, OnStatus
+from shortlist._types import Array, OnStatus, silent
+from shortlist.data.design import Design
 from shortlist.data.terms import Space
+from shortlist.families import Family
 from shortlist.solvers.lasso.batch import Batch
 from shortlist.solvers.lasso.penalty import Penalty
-from shortlist.solvers.lasso.table import LassoTable, new_batch
+from shortlist.solvers.lasso.table import LassoTable, new_batch, penalty_on, table_in_memory
 
 GAMMAS = np.array([0, 0.25, 0.5, 0.75, 1])
 # A fold's is glmnet's. They are shares of the null model's variance.
@@ -16,10 +18,11 @@ FOLD_TOLERANCE, TOLERANCE, FINAL_TOLERANCE = 1e-7, 3e-8, 1e-15
 # Once classes leave less than this share unexplained, their loss hardly changes with the
 # coefficients, so the fit of all rows needs more digits.
 NEAR_SEPARATION = 0.4
-# For penalties that the user gave.
-GIVEN_TOLERANCE = 1e-12
+# For penalties that the user gave, and for an order of entry.
+GIVEN_TOLERANCE, ORDER_TOLERANCE = 1e-12, 1e-5
 # As in glmnet, a path of our own ends once it explains this share, or gains less than that.
 ENOUGH, LEAST_GAIN, LEAST_PENALTIES = 0.999, 1e-5, 5
+FEW_PENALTIES = 25
 # Relaxing pauses once so many subsets in a row have not beaten the best.
 PATIENCE, HOPELESS = 8, 3
 
@@ -67,11 +70,15 @@ class Point:
 
 
 class LassoPath:
-    """`alphas` are penalties in the target's units, from the largest; or how many to choose."""
+    """`alphas` are penalties in the target's units, from the largest; or how many to choose.
+
+    Where only the order of entry is wanted, the path ends once it has `enough` terms.
+    """
 
     def __init__(
         self, table: LassoTable, penalty: Penalty, space: Space, l1_ratio: float,
-        alphas: Array | int, relax: bool, max_size: int, on_status: OnStatus,
+        alphas: Array | int, relax: bool, max_size: int | None, on_status: OnStatus,
+        enough: int | None = None,
     ) -> None:  # fmt: skip
         self.table, self.space, self._lasso = table, space, new_batch(table, penalty)
         self._relaxed = new_batch(table, penalty) if relax else self._lasso
@@ -90,19 +97,21 @@ class LassoPath:
         if is_own := isinstance(alphas, int):
             is_wide = table.n_rows < len(table.unit)
             alphas = highest * np.geomspace(1, 0.01 if is_wide else 1e-4, alphas) * table.y_unit
-        self._tolerances[-1] = TOLERANCE if is_own else GIVEN_TOLERANCE
+        self._tolerances[-1] = (
+            ORDER_TOLERANCE if enough else TOLERANCE if is_own else GIVEN_TOLERANCE
+        )
         self.alphas, last, batch = np.asarray(alphas), highest, self._lasso
         for alpha in self.alphas / table.y_unit:
             if is_own and batch.is_descent_costly:
                 batch.extrapolate(alpha / last)
             support = self._solve(alpha * l1_ratio, alpha * (1 - l1_ratio), last * l1_ratio)
-            if support[-1].sum() > max_size:
+            if max_size is not None and support[-1].sum() > max_size:
                 break
             self._record(support)
             on_status(f"penalty {len(self.points)}, {len(self.supports[-1])} terms")
-            if is_own and self._has_ended():
+            if is_own and (self._has_ended() or len(self.supports[-1]) >= (enough or np.inf)):
                 break
-            if is_own and table.family.target.classes is not None:
+            if is_own and enough is None and table.family.target.classes is not None:
                 left = min(self._unexplained(self.points[-1]) / NEAR_SEPARATION, 1)
                 self._tolerances[-1] = max(TOLERANCE * left**3, GIVEN_TOLERANCE)
             last = alpha
@@ -169,6 +178,8 @@ class LassoPath:
         self.points.append(Point.of(batch))
         self.supports.append(terms)
         self.lengths.append(batch.lengths[-1, terms])
+        if not losses.size:
+            return
         if self._may_relax and self._n_stale <= PATIENCE and self._has_room(support):
             self._relax(support)
             losses = batch.held_out_losses(self._relaxed, self.gammas)
@@ -206,6 +217,17 @@ class LassoPath:
             return False
         before, now = (1 - self._unexplained(point) for point in self.points[-2:])
         return bool(now > ENOUGH or now - before < LEAST_GAIN * now)
+
+
+def order_of_entry(design: Design, family: Family, most: int) -> list[int]:
+    """Of up to so many terms, along a short path on all rows."""
+    table = table_in_memory(design, family, [])
+    penalty = penalty_on(table, design, np.zeros(len(design.terms)), True)
+    most = min(most, int(penalty.varies.sum()))
+    path = LassoPath(
+        table, penalty, design.terms.space, 1.0, FEW_PENALTIES, False, None, silent, most
+    )
+    return path.order_of_entry()[:most]
 
 
 def _against_first(by_output: Array) -> Array:

@@ -23,10 +23,13 @@ class Rung:
 
     def excess(self, best: "Rung") -> tuple[float, float]:
         """Its loss over another's, with the standard error of that."""
-        gaps = self.losses - best.losses
-        return float(gaps.sum()), float(
-            gaps.std() * len(gaps) / np.sqrt(min(len(gaps), MOST_UNITS))
-        )
+        return paired_excess(self.losses, best.losses)
+
+
+def paired_excess(losses: Array, others: Array) -> tuple[float, float]:
+    """The sum of the differences of independent units, and its standard error."""
+    gaps = losses - others
+    return float(gaps.sum()), float(gaps.std() * len(gaps) / np.sqrt(min(len(gaps), MOST_UNITS)))
 
 
 def prune(

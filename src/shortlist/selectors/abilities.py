@@ -20,6 +20,8 @@ class Abilities:
     """It takes survival times, and successes out of trials."""
     curves: bool = False
     """Its picks may act only through curves or pairs, which a linear test cannot see."""
+    races: bool = False
+    """What predicts from its picks is known only once it is fitted."""
     path: str | None = None
     """The attribute that lists what the search did."""
 
@@ -34,6 +36,8 @@ class Plot:
     caption: str
     options: Mapping[str, Any] = field(default_factory=dict)
     """Further keywords of `from_estimator`."""
+    leads: bool = False
+    """Whether it comes before the assessment's own."""
 
 
 class Caveat(str):

@@ -35,9 +35,14 @@ from shortlist.resampling.members import (
 from shortlist.resampling.rankings import support_and_ranks
 from shortlist.resampling.seeds import as_seed
 from shortlist.selectors.abilities import Abilities
+from shortlist.selectors.auto.selector import AutoSelector
 from shortlist.selectors.base import Selector, requested_size
-from shortlist.selectors.stepwise import StepwiseSelector
 
+# A majority can leave nothing where look-alikes take turns, and half of the rows find fewer terms
+# than all would.
+LEAST_SHARE, GROWTH = 0.1, 1.5
+# The members average out the luck of a short race.
+MEMBER_FOLDS = 2
 VOTE_RULES = ("vote-threshold", "union", "intersection")
 RANK_RULES: dict[str, Callable[[Array], Array]] = {
     "mean-rank": lambda ranks: ranks.mean(axis=0),
@@ -53,13 +58,14 @@ class EnsembleFS(Selector):
     Parameters
     ----------
     selector : selector, Pipeline, or list of them, optional
-        Any scikit-learn selector; by default `StepwiseSelector()`. Each one of a list is fitted
+        Any scikit-learn selector; by default `AutoSelector(cv=2)`. Each one of a list is fitted
         on every split.
     splitter : splitter, int or list of splits, optional
         By default both halves of 25 random divisions, stratified for classes.
     combine : str
         "vote-threshold", "union", "intersection", "mean-rank", "min-rank", "median-rank" or
-        "gmean-rank".
+        "gmean-rank". "auto" counts votes if `threshold` is given. Otherwise, of the terms that a
+        tenth of the members chose, it keeps the best ranked, up to 1.5 times their mean number.
     threshold : int or float, optional
         The votes needed (a majority), or how many of the best ranked to keep (the members'
         median number). A float is a share of the members, or of the terms.
@@ -91,7 +97,8 @@ class EnsembleFS(Selector):
     --------
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> EnsembleFS(threshold=0.9).fit(X, y).selected_features_
+    >>> from shortlist import StepwiseSelector
+    >>> EnsembleFS(StepwiseSelector(), threshold=0.9).fit(X, y).selected_features_
     ['bmi', 's5']
     """
 
@@ -102,7 +109,7 @@ class EnsembleFS(Selector):
         self,
         selector: Any = None,
         splitter: Any = None,
-        combine: str = "vote-threshold",
+        combine: str = "auto",
         threshold: float | None = None,
         *,
         n_jobs: int | None = None,
@@ -140,7 +147,7 @@ class EnsembleFS(Selector):
         trials: Any = None,
     ) -> Self:
         """Fit the members and combine them."""
-        check_choice("combine", self.combine, (*VOTE_RULES, *RANK_RULES))
+        check_choice("combine", self.combine, ("auto", *VOTE_RULES, *RANK_RULES))
         by_row = {"sample_weight": sample_weight, "groups": groups, "offset": offset}
         by_row |= target_parts(event, entry, strata, trials)
         sample = self._read_in_memory(X, y, **by_row).converted()
@@ -182,8 +189,6 @@ class EnsembleFS(Selector):
         own = {name: params[name] for name in params.keys() & {"combine", "threshold"}}
         if own.get("threshold", 0) >= 1:
             own["threshold"] = int(own["threshold"])
-        # A majority vote can leave nothing where correlated columns take turns.
-        own = own or {"combine": "mean-rank"}
         running = {name: params[name] for name in ("n_jobs", "random_state")}
         return cls(params["selector"], **running, **own)
 
@@ -219,10 +224,15 @@ class EnsembleFS(Selector):
         return cloned(self).set_params(selector=members if len(members) != 1 else members[0])
 
     @property
+    def _rule(self) -> str:
+        counts_votes = self.combine == "auto" and self.threshold is not None
+        return "vote-threshold" if counts_votes else self.combine
+
+    @property
     def _members(self) -> list[Any]:
         if isinstance(self.selector, list | tuple):
             return list(self.selector)
-        return [StepwiseSelector() if self.selector is None else self.selector]
+        return [AutoSelector(cv=MEMBER_FOLDS) if self.selector is None else self.selector]
 
     def _constrained(self, member: Any) -> Any:
         return cloned(member).set_params(
@@ -268,7 +278,12 @@ class EnsembleFS(Selector):
             zip(terms.names, (votes / len(supports)).tolist(), strict=True)
         )
         self.stability_, self.false_selection_bound_ = stability(supports[:, is_free]), None
-        if self.combine in RANK_RULES:
+        if self._rule == "auto":
+            is_rare = votes < LEAST_SHARE * len(supports)
+            keys += [RANK_RULES["gmean-rank"](ranks).round(9), is_rare]
+            wanted = round(GROWTH * supports[:, is_free].sum(axis=1).mean())
+            size = int((~is_free).sum() + min(wanted, (is_free & ~is_rare).sum()))
+        elif self.combine in RANK_RULES:
             keys.append(RANK_RULES[self.combine](ranks).round(9))
             size = max(ceil(np.median(supports.sum(axis=1))), len(terms.space.forced))
             if self.threshold is not None:
@@ -284,7 +299,7 @@ class EnsembleFS(Selector):
 
     def _votes_needed(self, n_members: int) -> int:
         threshold: Any = self.threshold
-        if self.combine != "vote-threshold":
+        if self._rule != "vote-threshold":
             return 1 if self.combine == "union" else n_members
         if threshold is None:
             return n_members // 2 + 1
@@ -305,9 +320,9 @@ class EnsembleFS(Selector):
             (terms.names[t], self.term_frequencies_[terms.names[t]], mean_ranks.item(firsts[t]))
             for t in shown
         ]
-        bound = self.false_selection_bound_
+        bound, rule = self.false_selection_bound_, self._rule.replace("auto", "votes and ranks")
         return [
-            f"{counted(len(self.selectors_), 'member')} combined by {self.combine}, for "
+            f"{counted(len(self.selectors_), 'member')} combined by {rule}, for "
             f"{self.task_}. Their stability is {self.stability_:.2f}, where 1 is full agreement.",
             f"At most {bound:.2g} false picks are expected."
             if bound and bound < len(self._chosen)

@@ -1,6 +1,5 @@
 """The lasso, with whole categories."""
 
-import sys
 from collections.abc import Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -9,7 +8,7 @@ import numpy as np
 
 from shortlist._types import Array, ColumnSpec, OnStatus, Subset
 from shortlist.data.checks import check_count, check_number, warn
-from shortlist.data.design import Design, all_constant_error
+from shortlist.data.design import Design
 from shortlist.data.outcomes import target_parts
 from shortlist.data.table import Table, needs_memory_error
 from shortlist.display.progress import progress
@@ -24,7 +23,6 @@ from shortlist.selectors.abilities import Abilities, Caveat, Plot, same_names
 from shortlist.selectors.base import capped
 from shortlist.selectors.final_fit import model_with
 from shortlist.selectors.model_based import RegressionSelector
-from shortlist.solvers.compression import is_wide
 
 if TYPE_CHECKING:
     from shortlist.search.lasso_path import LassoPath, Point
@@ -212,7 +210,7 @@ class LassoSelector(RegressionSelector):
 
     def _table(self, design: Design, family: Family) -> "LassoTable":
         from shortlist.solvers.lasso.from_moments import MomentTable
-        from shortlist.solvers.lasso.from_rows import RowTable
+        from shortlist.solvers.lasso.table import table_in_memory
 
         seed = as_seed(self.random_state)
         check_takes_offset(family, design.source.head.offset)
@@ -225,29 +223,17 @@ class LassoSelector(RegressionSelector):
             return MomentTable(design, family, int(self.cv), seed)
         sample = design.sample
         folds = make_folds(self.cv, sample, design.target.classes is not None, seed, may_lower=True)
-        if (
-            sample.table.is_sparse
-            or is_wide(sample.n_rows, design.width)
-            or not family.is_least_squares
-        ):
-            return RowTable(design, family, folds)
-        return MomentTable(design, family, folds, seed)
+        return table_in_memory(design, family, folds)
 
     def _path(
         self, design: Design, table: "LassoTable", signs: Array, on_status: OnStatus
     ) -> "LassoPath":
         from shortlist.search.lasso_path import LassoPath
-        from shortlist.solvers.lasso.penalty import Penalty
+        from shortlist.solvers.lasso.table import penalty_on
 
         terms, most = design.terms, self.max_features
-        penalty = Penalty.of(
-            design.encoding.layout, table.variances, table.covariances, terms.space.forced, signs
-        )
-        if not penalty.varies.any():
-            raise all_constant_error()
-        if self.l1_ratio == 1:
-            penalty = penalty.without_copies(table.fingerprints())
-        most = sys.maxsize if most is None else capped(most, terms, "max_features")
+        penalty = penalty_on(table, design, signs, self.l1_ratio == 1)
+        most = None if most is None else capped(most, terms, "max_features")
         setting = (float(self.l1_ratio), self._alphas(), bool(self.relax), most, on_status)
         if not (path := LassoPath(table, penalty, terms.space, *setting)).points:
             raise ValueError(

@@ -123,11 +123,7 @@ class ModelSelector(RegressionSelector):
         return Abilities(lazy=is_lazy, gaps=self._takes_gaps, families=True, path=self._path)
 
     def plots(self) -> list[Plot]:
-        caption = "With 95% intervals that ignore the selection. Levels are set against the first."
-        plots = [Plot("CoefficientDisplay", "Effects", caption)] * bool(self.model_.plain_columns)
-        caption = "On the scale of the linear predictor, with other terms at their means."
-        shown = list(self.model_.effects)[:MOST_EFFECTS_PLOTTED]
-        return plots + [Plot("EffectDisplay", name, caption, {"term": name}) for name in shown]
+        return model_plots(self.model_)
 
     def shapes(self) -> list[tuple[str, ...]]:
         return self._shapes
@@ -227,6 +223,14 @@ class ModelSelector(RegressionSelector):
 
     def _model_explanation(self) -> list[str | Grid]:
         return [*self.model_.tables(), SELECTION_CAVEAT]
+
+
+def model_plots(model: FittedModel) -> list[Plot]:
+    caption = "With 95% intervals that ignore the selection. Levels are set against the first."
+    plots = [Plot("CoefficientDisplay", "Effects", caption)] * bool(model.plain_columns)
+    caption = "On the scale of the linear predictor, with other terms at their means."
+    shown = list(model.effects)[:MOST_EFFECTS_PLOTTED]
+    return plots + [Plot("EffectDisplay", name, caption, {"term": name}) for name in shown]
 
 
 def size_of(design: Design) -> float:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from shortlist._types import Array, ColumnSpec
+from shortlist._types import Array, ColumnSpec, OnStatus, silent
 from shortlist.data.checks import check_choice, check_count, warn
 from shortlist.data.design import TASKS, Design, all_constant_error
 from shortlist.data.encoding import Encoding
@@ -21,7 +21,7 @@ from shortlist.measures.dependence import dependence
 from shortlist.measures.protocols import OverGroups, Redundancy
 from shortlist.resampling.fitting import own_fit
 from shortlist.resampling.seeds import as_seed
-from shortlist.search.greedy import Greedy, Scheme
+from shortlist.search.greedy import Greedy, GreedyMove, Scheme
 from shortlist.selectors.abilities import Abilities, same_names
 from shortlist.selectors.base import Selector, capped
 
@@ -132,13 +132,7 @@ class mRMR(Selector):
             design = self._design(self._read(X, y, on_status, sample_weight=sample_weight))
             terms, table = design.terms, design.source.head.table
             count = capped(self.k, terms, "k")
-            relevance, varies, measure = self._measures(design)
-            if not varies.any():
-                raise all_constant_error()
-            search = Greedy(relevance, measure, VARIANTS[self.score_func][2])
-            if isinstance(measure, Correlations):
-                measure.expect(search.prospects)
-            picks = search.run(count, terms.space.forced, varies, on_status)
+            picks, relevance = self.picks_on(design, count, on_status)
         if len(picks) < count == self.k:
             warn(f"k={self.k}, but only {len(picks)} candidates vary. They are all kept.")
         self.relevance_ = np.zeros(table.n_columns)
@@ -150,6 +144,18 @@ class mRMR(Selector):
         chosen = tuple(pick.term for pick in picks)
         self._store(table, terms, chosen, [(term,) for term in chosen])
         return self
+
+    def picks_on(
+        self, design: Design, count: int, on_status: OnStatus = silent
+    ) -> tuple[list[GreedyMove], Array]:
+        """So many picks, and each term's relevance."""
+        relevance, varies, measure = self._measures(design)
+        if not varies.any():
+            raise all_constant_error()
+        search = Greedy(relevance, measure, VARIANTS[self.score_func][2])
+        if isinstance(measure, Correlations):
+            measure.expect(search.prospects)
+        return search.run(count, design.terms.space.forced, varies, on_status), relevance
 
     @property
     def abilities(self) -> Abilities:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from shortlist._types import ColumnSpec, OnStatus, Subset
+from shortlist._types import ColumnSpec, OnStatus, Subset, silent
 from shortlist.data.checks import check_choice, check_count, check_number, warn
 from shortlist.data.design import Design
 from shortlist.data.outcomes import SURVIVAL, target_parts
@@ -199,6 +199,13 @@ class StepwiseSelector(ModelSelector):
         self.steps_, self.stop_reason_ = named_steps(path, terms), path.stop_reason
         self._store(table, terms, path.subset, path_tiers(path))
         return self
+
+    def walk_on(self, design: Design) -> Walk:
+        """Where its search from no terms ends."""
+        model = self._build_model(design)
+        rule = self._rule(design, model, design.terms.space, silent)
+        subset = rule.path(design, model, design.terms.space.forced).subset
+        return rule.walk(design, model, subset)
 
     @classmethod
     def for_command(cls, params: dict[str, Any], n_rows: int, n_columns: int) -> Selector:

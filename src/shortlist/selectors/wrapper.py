@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from shortlist._types import OnStatus
+from shortlist._types import OnStatus, silent
 from shortlist.data.checks import check_choice, listed
 from shortlist.data.design import TASKS
 from shortlist.data.outcomes import ROLES, SURVIVAL
@@ -83,6 +83,11 @@ class Wrapper(Selector):
 
     def resolved_on(self, sample: Sample) -> Self:
         return super().resolved_on(sample) if self.own_estimator is None else cloned(self)
+
+    def fits_on(self, sample: Sample) -> Fits:
+        """What its search would ask for scores, on its folds of these rows."""
+        with self._fits(sample, silent, {}) as fits:
+            return fits
 
     def get_metadata_routing(self) -> Any:
         """Our own requests, and those of the estimator and the scorer."""

@@ -35,6 +35,11 @@ class Basis:
         self.reset([])
 
     @property
+    def is_sharp(self) -> bool:
+        """Whether no column's rounding error can show in the others."""
+        return self._rounding is None
+
+    @property
     def left(self) -> Array:
         """The squared length of each column outside the members, or 0 if it may be rounding."""
         if self._blur < CANCELLED:

@@ -16,6 +16,8 @@ from shortlist.trees.problem import Problem
 MOST_ROWS, LEAST_SHADOWS = 20_000, 50
 # Each column is offered to about so many trees, of which there are at most so many.
 OFFERS, MOST_TREES = 3, 150
+# On fewer rows than this, each of many look-alikes needs more turns to show that it is no luck.
+FEW_ROWS, MOST_OFFERS = 1000, 15
 COLUMNS_A_TREE = 3.0
 # All trees together take only so many full steps, so copies of a column all have their turn.
 TOTAL_RATE = 2.0
@@ -30,6 +32,7 @@ class Shadows:
     dominant: Array
     """Variables whose effects are so large that others show only once those are fitted."""
     luck: Array
+    offers: float
 
     @classmethod
     def of(cls, problem: Problem, entered: Booster) -> Self:
@@ -42,7 +45,10 @@ class Shadows:
             if not entered.loss.spread_follows_mean
             else order[:0]
         )
-        return cls(problem, entered.pairs, dominant, _design_effects(problem))
+        # More turns also steady the luckiest noise, so they wait for a sign of some effect.
+        offers = OFFERS * max(FEW_ROWS / problem.n_rows, 1) if len(order) else OFFERS
+        luck = _design_effects(problem)
+        return cls(problem, entered.pairs, dominant, luck, min(offers, MOST_OFFERS))
 
     def play(self, terms: Array, seed: Sequence[int]) -> tuple[Array, float]:
         """These terms' importances, and the best shadow's.
@@ -72,8 +78,8 @@ class Shadows:
         places = {variable: place for place, variable in enumerate(real.tolist())}
         pairs = [p.renumbered(places) for p in self.pairs if places.keys() >= set(p.variables)]
         booster.add(np.arange(width), pairs)
-        share = min(max(COLUMNS_A_TREE / sqrt(width), OFFERS / MOST_TREES), 0.5)
-        n_trees = ceil(OFFERS * booster.effort / share)
+        share = min(max(COLUMNS_A_TREE / sqrt(width), self.offers / MOST_TREES), 0.5)
+        n_trees = ceil(self.offers * booster.effort / share)
 
         def forest() -> Array:
             before, variance = booster.credits(), booster.variance()

@@ -122,7 +122,7 @@ def _of_folds(
     tests = list(in_order(of, [test for _, test in folds]))
 
     def covers_once(*parts: Array) -> bool:
-        return bool((np.bincount(np.concatenate(parts), minlength=n) == 1).all())
+        return bool((np.bincount(np.concatenate([NO_INDICES, *parts]), minlength=n) == 1).all())
 
     is_partition = covers_once(*(test for _, test in folds))
     whole = (

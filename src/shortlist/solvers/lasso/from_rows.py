@@ -48,13 +48,13 @@ class RowTable:
         self._means = self.products(self.shares)
         squares = self.X.multiply(self.X) if self.is_sparse else self.X**2
         self.variances = self.shares @ squares.T - self._means**2
-        self.tested = np.concatenate([test for _, test in folds])
+        self.tested = np.concatenate([NO_INDICES, *(test for _, test in folds)])
         self.test_folds = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
         self.test, self.fold_weights = (
             block.take(self.tested),
             np.bincount(self.test_folds, weights[self.tested]),
         )
-        self.test_family = self.family.arranged(self.test)[0]
+        self.test_family = self.family.arranged(self.test)[0] if folds else self.family
         p = len(self.unit)
         self.is_tall = not self.is_sparse and p <= min(n / ROWS_A_COLUMN, MOST_COLUMNS)
 

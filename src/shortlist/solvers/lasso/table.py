@@ -1,9 +1,12 @@
 """What the lasso needs of a table, whichever way it is read."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
-from shortlist._types import Array
+from shortlist._types import Array, Fold
+from shortlist.data.design import Design, all_constant_error
 from shortlist.families import Family, Totals
+from shortlist.solvers.compression import is_wide
 from shortlist.solvers.lasso.batch import Batch
 from shortlist.solvers.lasso.from_moments import MomentBatch, MomentTable
 from shortlist.solvers.lasso.from_rows import RowTable
@@ -33,6 +36,22 @@ class LassoTable(Protocol):
         """Two products of each centred column with random vectors."""
 
     def deviance(self, loss: float) -> float: ...
+
+
+def table_in_memory(design: Design, family: Family, folds: Sequence[Fold]) -> LassoTable:
+    sample = design.sample
+    is_tall = not (sample.table.is_sparse or is_wide(sample.n_rows, design.width))
+    if is_tall and family.is_least_squares:
+        return MomentTable(design, family, folds, 0)
+    return RowTable(design, family, folds)
+
+
+def penalty_on(table: LassoTable, design: Design, signs: Array, is_lasso: bool) -> Penalty:
+    layout, forced = design.encoding.layout, design.terms.space.forced
+    penalty = Penalty.of(layout, table.variances, table.covariances, forced, signs)
+    if not penalty.varies.any():
+        raise all_constant_error()
+    return penalty.without_copies(table.fingerprints()) if is_lasso else penalty
 
 
 def new_batch(table: LassoTable, penalty: Penalty) -> Batch:

@@ -1,0 +1,1 @@
+"""`AutoSelector`, its entrants and its account of the race."""

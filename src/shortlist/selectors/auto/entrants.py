@@ -1,0 +1,204 @@
+"""Each method's ranking of the terms, on one set of training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.stats import false_discovery_control
+
+from shortlist._types import Array, Subset
+from shortlist.data.design import Design
+from shortlist.data.encoding import Levels
+from shortlist.data.table import as_column
+from shortlist.data.target import Target
+from shortlist.learners.family_model import needs_own_model
+from shortlist.measures.correlation import LinearMeasures
+from shortlist.search.lasso_path import order_of_entry
+from shortlist.search.stepwise import Walk, to_size
+from shortlist.selectors.model_based import has_many_columns, size_of
+from shortlist.selectors.mrmr import mRMR
+from shortlist.selectors.stepwise import StepwiseSelector
+from shortlist.trees.entry import Entered, enter
+from shortlist.trees.pairs import Pair
+from shortlist.trees.problem import Problem
+
+STEPWISE, LASSO, TREES, JMI, FCQ = "stepwise", "lasso", "trees", "JMI", "FCQ"
+# Linear models see only the commonest levels of a category that has more than this.
+MOST_LEVELS, LEVELS_KEPT = 100, 30
+# A term is plausible by itself at a level that lets so many of noise through; or at this false
+# discovery rate, if it is among so many best.
+FALSE_COUNT, FALSE_SHARE, MOST_DOUBTFUL = 0.5, 0.1, 32
+EVIDENCE = 0.05
+USUAL_LONGEST = 64
+# Rows times squared coefficients. With several equations, a likelihood dearer than this sits out.
+MOST_WORK = 2e8
+
+
+@dataclass(frozen=True)
+class Field:
+    """Some rows, as each method reads them."""
+
+    design: Design
+    linear: Design
+    """Encoded already, with the rare levels of large categories pooled."""
+    problem: Problem
+    stepwise: StepwiseSelector
+    most: int
+    seed: Sequence[int]
+
+    @classmethod
+    def of(
+        cls, design: Design, problem: Problem, stepwise: StepwiseSelector, most: int, seed: int
+    ) -> Self:
+        encoding = design.column_encoding
+        large = {
+            c: _commonest(own)
+            for c, own in encoding.levels.items()
+            if len(own.values) > MOST_LEVELS
+        }
+        pooled = replace(design, encoding=replace(encoding, levels={**encoding.levels, **large}))
+        sources = design.terms.sources
+        barred = set(sources.owners[np.isin(sources.values, list(large))].tolist())
+        space = replace(design.terms.space, barred=tuple(barred - {*design.terms.space.forced}))
+        linear = pooled.with_values(np.asarray(pooled.dense().X, dtype=np.float64, order="F"))
+        linear = replace(linear, terms=replace(design.terms, space=space))
+        return cls(design, linear, problem, stepwise, most, [seed])
+
+    def on(self, rows: Array, number: int) -> Self:
+        design, linear = (
+            replace(d, source=d.sample.view(rows)) for d in (self.design, self.linear)
+        )
+        problem, seed = self.problem.take(rows), [*self.seed, number]
+        return replace(self, design=design, linear=linear, problem=problem, seed=seed)
+
+    @property
+    def is_wide(self) -> bool:
+        """As stepwise counts it."""
+        return has_many_columns(self.linear.width, size_of(self.design))
+
+    @property
+    def sitting_out(self) -> tuple[str, ...]:
+        """The methods that would take far longer than all others."""
+        family, width = self.problem.family, min(self.linear.width, USUAL_LONGEST)
+        if (q := family.n_equations) > 1 and self.problem.n_rows * (q * width) ** 2 > MOST_WORK:
+            return STEPWISE, LASSO
+        # On a wide table most subsets separate the rows, and no fit of those is quick.
+        return (STEPWISE,) * (
+            self.is_wide and width == USUAL_LONGEST and not family.is_least_squares
+        )
+
+    def ranking(self, method: str, size: int = 0) -> Subset:
+        """From the best, after the forced terms. Stepwise goes on past its end to reach `size`."""
+        forced = self.design.terms.space.forced
+        if not self._varies.any():
+            return forced
+        if method == STEPWISE:
+            if max(len(self.stepwise_picks), self._walk.size) < size:
+                to_size(self._walk, "forward", size, False)
+            return self._walk.model.subset if size else self.stepwise_picks
+        if method not in self._rankings:
+            own = self._by_trees() if method == TREES else self._among_plausible(method)
+            self._rankings[method] = tuple(dict.fromkeys([*forced, *own]))
+        return self._rankings[method]
+
+    @cached_property
+    def stepwise_picks(self) -> Subset:
+        return self._walk.model.subset
+
+    @property
+    def barred(self) -> Subset:
+        """The terms that stepwise may not take, for their many levels."""
+        return self.linear.terms.space.barred
+
+    @cached_property
+    def _walk(self) -> Walk:
+        return self.stepwise.walk_on(self.linear)
+
+    def has_evidence(self) -> bool:
+        """Whether any free term shows more than chance, allowing for how many there are."""
+        forced = list(self.design.terms.space.forced)
+        q_values = false_discovery_control(np.delete(self._p_values, forced))
+        return len(self._through_gate) > len(forced) or (not forced and q_values.min() < EVIDENCE)
+
+    @property
+    def pairs(self) -> Sequence[Pair]:
+        return self._entered.booster.pairs
+
+    @cached_property
+    def _rankings(self) -> dict[str, Subset]:
+        return {}
+
+    @cached_property
+    def _varies(self) -> Array:
+        bins = self.problem.bins
+        return bins.members.sums(bins.codes.max(axis=1) > bins.codes.min(axis=1)) > 0
+
+    @cached_property
+    def _entered(self) -> Entered:
+        forced = self.problem.bins.members.gather(self.design.terms.space.forced)
+        return enter(self.problem, forced, self.seed)
+
+    @cached_property
+    def _through_gate(self) -> Array:
+        """From the most important."""
+        members, booster = self.problem.bins.members, self._entered.booster
+        terms = np.unique(members.owners[booster.variables])
+        return terms[np.argsort(-members.sums(booster.credits())[terms], kind="stable")]
+
+    def _by_trees(self) -> list[int]:
+        members = self.problem.bins.members
+        promise = np.maximum.reduceat(self._entered.promise, members.starts[:-1])
+        others = np.setdiff1d(self._plausible, self._through_gate)
+        order = [*self._through_gate, *others[np.argsort(-promise[others], kind="stable")]]
+        return list(map(int, order[: self._longest]))
+
+    def _among_plausible(self, method: str) -> list[int]:
+        if not len(terms := self._plausible):
+            return []
+        if method == LASSO:
+            order = order_of_entry(self.linear.only(terms), self.problem.family, self._longest)
+        else:
+            design = self._for_filters(self.linear if method == FCQ else self.design).only(terms)
+            order = [pick.term for pick in mRMR(method).picks_on(design, self._longest)[0]]
+        return terms[order].tolist()
+
+    @property
+    def _longest(self) -> int:
+        return min(max(USUAL_LONGEST, len(self._through_gate)), self.most)
+
+    @cached_property
+    def _plausible(self) -> Array:
+        """The terms that show more than chance, by themselves or in trees."""
+        p_values = self._p_values
+        is_in = false_discovery_control(p_values) <= FALSE_SHARE
+        is_in[np.argsort(p_values, kind="stable")[MOST_DOUBTFUL:]] = False
+        is_in |= p_values * len(p_values) <= FALSE_COUNT
+        is_in[self._through_gate] = True
+        is_in &= self._varies
+        is_in[list(self.design.terms.space.forced)] = True
+        return np.flatnonzero(is_in)
+
+    @cached_property
+    def _p_values(self) -> Array:
+        """Of each term by itself."""
+        return LinearMeasures(self._for_filters(self.linear), 0).p_values
+
+    def _for_filters(self, design: Design) -> Design:
+        """A filter reads a quantity or classes. For any other target it gets the residuals."""
+        if not needs_own_model(self.problem.family) and self.problem.block.offset is None:
+            return design
+        source = replace(design.sample, y=as_column(self._residuals, "y"), offset=None)
+        return replace(design, source=source, target=Target(design.target.name))
+
+    @cached_property
+    def _residuals(self) -> Array:
+        loss = self.problem.loss(self.problem.rows)
+        return loss.derivatives(loss.first_raw())[0, 0].astype(np.float64) / loss.shares
+
+
+def _commonest(levels: Levels) -> Levels:
+    """The others count as unseen, and get the average effect."""
+    kept = np.sort(np.argsort(-levels.shares, kind="stable")[:LEVELS_KEPT])
+    return Levels([levels.values[i] for i in kept], levels.shares[kept] / levels.shares[kept].sum())
