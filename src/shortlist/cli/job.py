@@ -68,7 +68,8 @@ class Job:
         )
         unused = [name for name in free if name not in used] if is_small else []
         identifiers = repeating_identifiers(whole, unused) if options.groups is None else []
-        dates = [n for n in unused if options.time is None and is_date(first_rows(whole)[n])]
+        head = first_rows(whole) if unused and options.time is None else None
+        dates = [] if head is None else [name for name in unused if is_date(head[name])]
         left_out |= {name: "an identifier" for name in identifiers if name in candidates}
         candidates = [name for name in candidates if name not in left_out]
         if not candidates and not options.formula:

@@ -63,7 +63,8 @@ class ColumnOptions:
 
     def mentions(self, name: str) -> bool:
         """Whether there is a formula that spells out this column."""
-        return bool(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(])", self.formula or ""))
+        pattern = rf"(?<![\w.]){re.escape(name)}(?![\w.(])"
+        return bool(self.formula and re.search(pattern, self.formula))
 
     def could_use(self, name: str) -> bool:
         has_dot = self.formula is None or re.search(r"(?<![\w.)])\.(?![\w.])", self.formula)

@@ -19,6 +19,9 @@ UNITS_A_HEAT, FOLDS_A_HEAT = 600, 4
 # In paired standard errors: how far behind is clearly so, and by how much to beat no columns.
 CLEARLY, BEATS_NOTHING = 2.5, 2.0
 FINALISTS = 3
+# On many rows even a useless gain is sure, so an error counts as at least the lesser of these
+# shares of the best loss and of the best gain.
+OF_THE_LOSS, OF_THE_GAIN = 0.01, 0.02
 
 
 class Lane(NamedTuple):
@@ -83,7 +86,11 @@ class Race:
         if not (self.is_worse(nothing, self.best, BEATS_NOTHING) or has_evidence()):
             return nothing
         while True:
-            good = [e for e in self.losses if not self._is_behind(e, self.rules.tolerance)]
+            best, loss = self.best, self.loss(self.best)
+            floor = min(OF_THE_LOSS * abs(loss), OF_THE_GAIN * (self.loss(nothing) - loss))
+            good = [
+                e for e in self.losses if not self.is_worse(e, best, self.rules.tolerance, floor)
+            ]
             chosen = min(good, key=lambda entry: (entry.size, self.loss(entry)))
             below = max(
                 (e.size for e in self.losses if e.lane == chosen.lane and e.size < chosen.size),
@@ -108,11 +115,11 @@ class Race:
         """One's loss over the other's, with the standard error of that."""
         return paired_excess(self.losses[entry], self.losses[other])
 
-    def is_worse(self, entry: Entry, other: Entry, errors: float) -> bool:
+    def is_worse(self, entry: Entry, other: Entry, errors: float, floor: float = 0.0) -> bool:
         if not np.isfinite(self.loss(entry) + self.loss(other)):
             return not np.isfinite(self.loss(entry))
         excess, error = self.excess(entry, other)
-        return excess > errors * error
+        return excess > errors * max(error, floor)
 
     def _is_behind(self, entry: Entry, errors: float) -> bool:
         return self.is_worse(entry, self.best, errors)

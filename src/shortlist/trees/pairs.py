@@ -12,7 +12,7 @@ from shortlist.trees.bins import Bins
 
 # Multiply-adds for one search of all pairs, which sets how many rows it reads.
 WORK, LEAST_ROWS, MOST_ROWS = 2e9, 2000, 20_000
-MOST_SIDES = 20_000
+LEAST_SIDES, MOST_SIDES, STRONG = 200, 20_000, 0.35
 LEVELS_PAIRED, SIDES_AT_ONCE, PAIRS_FOUND = 4, 512, 8
 
 
@@ -51,8 +51,12 @@ def best_pairs(
         chances = np.minimum(np.abs(slopes) * count / (np.abs(slopes).sum() + 1e-30), 1)
         rows = np.flatnonzero(rng.random(len(slopes)) < chances)
         slopes = slopes[rows] / chances[rows]
-    codes = bins.codes[:, rows][variables[:MOST_SIDES]]
-    places, scores, spreads = _sides(bins, variables[:MOST_SIDES], codes)
+    # Among more, even a pair that explains so much could not be told from the luckiest.
+    variables = variables[
+        : int(np.clip(np.exp(min(STRONG * len(slopes) / 4, 20)), LEAST_SIDES, MOST_SIDES))
+    ]
+    codes = bins.codes[:, rows][variables]
+    places, scores, spreads = _sides(bins, variables, codes)
     if len(places) < 2:
         return [], 0
     sides = np.empty((len(places), codes.shape[1]), dtype=np.float32)

@@ -42,7 +42,7 @@ class Account:
     def of(cls, race: Race, winner: Entry, whole: Field) -> Self:
         lane, least, judge = winner.lane, race.rules.least, race.judges[winner.lane.judge]
         others = [e for e in race.standings() if e.lane.method != lane.method and e.size > least]
-        order, fewer = whole.ranking(lane.method, winner.size), max(winner.size - FEWER, least)
+        order, fewer = whole.ranking(lane.method, winner.size), _fewer(winner.size, least)
         sizes = {least, fewer, winner.size, *(entry.size for entry in race.rungs(lane))}
         sizes = {min(size, len(order)) for size in sizes}
         empty, *entries = race.enter(Entry(lane, size) for size in [0, *sorted(sizes)])
@@ -83,7 +83,7 @@ class Account:
                 first += f", {gap:.3f} more than {other}"
             else:
                 first += f"; {other} has {-gap:.3f} more, too little to be sure of"
-        fewer = min(scores, key=lambda each: abs(each - (size - FEWER)))
+        fewer = min(scores, key=lambda each: abs(each - _fewer(size, least)))
         which = f"With {size - fewer} fewer" if fewer else "With none"
         return f"{first}. {which} it would be {scores[fewer]:.3f}."
 
@@ -94,6 +94,11 @@ class Account:
             shown = ", ".join(added[:3]) + f" and {len(added) - 3} more" * (len(added) > 3)
             rows.append((point.size, round(point.score, 4), round(point.error, 4), shown))
         return Grid("Score by size", ["size", score_name, "standard error", "adds"], rows)
+
+
+def _fewer(size: int, least: int) -> int:
+    """Only one fewer, where five would leave none."""
+    return size - FEWER if size - FEWER > least else max(size - 1, least)
 
 
 def _title(method: str) -> str:

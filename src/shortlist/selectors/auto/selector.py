@@ -38,6 +38,8 @@ CELLS_RACED, LEAST_RACED, MOST_RACED = 20_000_000, 5000, 40_000
 # A lazy table's sample is larger, so that it has enough of a rare outcome.
 MOST_DRAWN = 200_000
 FOLDS_FOR_A_SCORE = 5
+# With more coefficients than this, a small table's folds are not repeated.
+MOST_REPEATED, FOLDS_A_ROUND = 10_000, 4
 RACE_CAVEAT = Caveat(
     "The winner is the best of many on these folds, so its scores look better than they should."
 )
@@ -235,6 +237,12 @@ class AutoSelector(TreeBased):
         count = int(np.clip(CELLS_RACED // len(problem.bins.kinds), LEAST_RACED, MOST_RACED))
         rows = problem.enough(problem.rows, count, np.random.default_rng(seed))
         folds = self._folds(design, rows, seed)
+        if (
+            self.cv is None
+            and not self._is_by_score
+            and len(terms) * problem.family.n_equations > MOST_REPEATED
+        ):
+            folds = folds[:FOLDS_A_ROUND]
         if len(rows) < problem.n_rows:
             design, problem = replace(design, source=design.sample.view(rows)), problem.take(rows)
         with muted():
