@@ -9,15 +9,19 @@ from pathlib import Path
 import abess
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
+from sklearn.linear_model import LassoCV, LogisticRegression, Ridge
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, StratifiedShuffleSplit
 from sklearn.preprocessing import scale
 
 from shortlist import BestSubsetSelector, LassoSelector, StepwiseSelector
 
-from . import quality, tables
+from . import tables
 from .generated import planted
 from .report import print_frame
 
+TABLES = ["auto-mpg", "hitters", "diabetes64", "ames", "wine quality", "breast cancer"]
+TABLES += ["german credit", "telco churn", "heart disease", "colon"]
 SHAPES = [(100, 10, 5), (500, 100, 5), (50, 1000, 5), (100, 1000, 10)]
 RATIOS, CORRELATION = np.geomspace(0.05, 6, 5), 0.35
 
@@ -100,20 +104,34 @@ def study(seeds):
     print_frame("Test error over the noise's (true + false picks)", pd.concat(cells))
 
 
+def plain_lasso(A, y):
+    if y.dtype == float:
+        return LassoCV().fit(A, y).coef_ != 0
+    l1 = LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0)
+    search = GridSearchCV(l1, {"C": np.logspace(-2, 1, 7)}, scoring="neg_log_loss")
+    return search.fit(A, y).best_estimator_.coef_.ravel() != 0
+
+
+def held_out(A, y, train, test):
+    A = A if A.shape[1] else np.zeros((len(y), 1))
+    if y.dtype == float:
+        return r2_score(y[test], Ridge().fit(A[train], y[train]).predict(A[test]))
+    model = LogisticRegression(max_iter=500).fit(A[train], y[train])
+    return roc_auc_score(y[test], model.decision_function(A[test]))
+
+
 def real_tables():
-    """Our default against the plain lasso at its least loss, on the quality suite's splits."""
+    """Our default against the plain lasso at its least loss."""
     figures = {}
-    for name, X, y in tables.load(quality.TABLES):
+    for name, X, y in tables.load(TABLES):
         (A, owners), y, rows = tables.one_hot(X), y.to_numpy(), []
         A, kind = scale(A), ShuffleSplit if y.dtype == float else StratifiedShuffleSplit
         for train, test in kind(10 if len(X) < 1000 else 4, test_size=0.3, random_state=0).split(
             X, y
         ):
             own = np.isin(owners, LassoSelector().fit(X.iloc[train], y[train]).selected_features_)
-            masks = own, quality.plain_lasso(A[train], y[train])
-            rows.append(
-                [[quality.held_out(A[:, m], y, train, test), len(set(owners[m]))] for m in masks]
-            )
+            masks = own, plain_lasso(A[train], y[train])
+            rows.append([[held_out(A[:, m], y, train, test), len(set(owners[m]))] for m in masks])
         figures[name] = np.mean(rows, axis=0).ravel()
     frame = pd.DataFrame(figures, ["our score", "our columns", "plain score", "plain columns"]).T
     frame.loc["mean"] = frame.mean()
@@ -121,7 +139,7 @@ def real_tables():
 
 
 def wide_stepwise(seeds):
-    """On 70% of 150 rows, as in the quality suite."""
+    """On 70% of 150 rows."""
     counts, is_true = {}, np.arange(500) % 50 == 0
     for seed in seeds:
         X, y = planted(105, 500, 10, seed=seed)

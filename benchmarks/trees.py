@@ -12,7 +12,17 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from shortlist import Boruta, TreeSelector
 from shortlist.learners.trees import BoostedTrees
 
-from .held_out import as_stated, best_score, booster, is_classes, plain, score, split, top_k
+from .held_out import (
+    as_numbers,
+    as_stated,
+    best_score,
+    booster,
+    is_classes,
+    plain,
+    score,
+    split,
+    top_k,
+)
 from .noisy_tables import NOISE, noisy
 from .report import Report, print_frame, span, times
 from .timing import timed
@@ -22,12 +32,6 @@ TUNED = ["madelon", "ames", "telco churn", "hotel rates", "leaves"]
 TUNED += ["curves, 400 rows", "lines, 300 rows", "pairs, 3,000 rows"]
 UNSEEN = ["bank", "deliveries", "lending club", "diamonds", "email"]
 UNSEEN += ["curves, 3,000 rows", "pairs, 1,000 rows", "categories, 6,000 rows"]
-
-
-def as_numbers(X):
-    codes = {name: X[name].cat.codes for name in X.select_dtypes("category")}
-    X = X.assign(**codes).astype(float)
-    return X.fillna(X.median())
 
 
 def boruta_py(X, y):
