@@ -20,7 +20,7 @@ import shortlist as sl
 from shortlist import AutoSelector, StepwiseSelector
 from shortlist.data.lazy import LazyRows
 from shortlist.data.sampling import drawn as drawn_rows
-from shortlist.selectors.auto import selector as home
+from shortlist.selectors.auto import course
 from tests.conftest import SHARED, needs_shared
 from tests.trees.test_selectors import FAMILIES, drawn, noise, picks
 
@@ -184,8 +184,42 @@ def test_gaps_text_and_many_levels_need_no_option(rng):
     assert picks(AutoSelector(), X, y) == {"x0", "x1", "town"}
 
 
+def test_one_mistyped_target_does_not_hide_the_effects(straight):
+    X, y = straight[0], straight[1].copy()
+    y[7] = 5000
+    auto = AutoSelector().fit(X, y)
+    assert {"x0", "x1", "x2"} <= set(auto.selected_features_)
+    assert "held in 1 far-out value of the target" in " ".join(str(auto.summary()).split())
+
+
+def test_a_rare_flag_with_a_huge_effect_is_no_mistake(rng):
+    X = noise(rng, 2000, 5).assign(flag=np.arange(2000) < 15)
+    assert picks(AutoSelector(), X, X["x0"] + 500 * X["flag"] + rng.normal(size=2000)) == {
+        "x0",
+        "flag",
+    }
+
+
+def test_both_sides_of_a_small_difference_are_found(rng):
+    X = noise(rng, 1000)
+    X["x1"] = X["x0"] + X["x1"] / 20
+    assert picks(AutoSelector(), X, 20 * (X["x1"] - X["x0"]) + rng.normal(size=1000)) == {
+        "x0",
+        "x1",
+    }
+
+
+@pytest.mark.filterwarnings("ignore:Separation")
+def test_a_class_of_one_row_does_not_decide():
+    for rng in map(np.random.default_rng, range(6)):
+        X = noise(rng, 200, 10)
+        y = np.where(X["x0"] + rng.logistic(size=200) > 0, "yes", "no ")
+        y[0] = "odd"
+        assert "x0" in picks(AutoSelector(), X, y)
+
+
 def test_a_large_table_is_raced_on_a_sample_and_fitted_whole(rng, monkeypatch):
-    monkeypatch.setattr(home, "MOST_RACED", 1000)
+    monkeypatch.setattr(course, "MOST_ROWS", 1000)
     X = noise(rng, 6000, 5)
     y = X["x0"] - X["x1"] + rng.normal(size=6000)
     auto = AutoSelector().fit(X, y)

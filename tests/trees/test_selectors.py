@@ -114,6 +114,13 @@ def test_a_dominant_effect_does_not_hide_a_clear_one(kind, rng):
     assert picks(kind(), X, 20 * X["x0"] + X["x1"] + rng.normal(size=2000)) == {"x0", "x1"}
 
 
+def test_boruta_confirms_some_of_many_look_alikes_on_few_rows(rng):
+    hidden, X = rng.normal(size=150), noise(rng, 150, 120)
+    X.iloc[:, :100] = hidden[:, None] + X.iloc[:, :100] / 20
+    chosen = picks(sl.Boruta(), X, hidden + 1.5 * rng.normal(size=150))
+    assert set() < chosen <= set(X.columns[:100])
+
+
 def test_boruta_keeps_every_exact_copy(rng):
     X = noise(rng, 2000)
     X = X.assign(**{f"copy{i}": X["x0"] for i in range(6)})

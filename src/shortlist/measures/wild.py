@@ -9,6 +9,17 @@ from shortlist._types import Array
 MOST_SHARE, GAP, LEAST_INFLATION = 0.05, 10, 3
 # No column with wild cells has a mean absolute deviation above this share of its spread.
 SCREEN = 0.7
+REINED_FROM = 1.5
+
+
+def reined_in(values: Array) -> Array:
+    """Held to three times the reach of all but the outer hundredths, if those set the spread."""
+    ordered, outer = np.sort(values), max(len(values) // 100, 1)
+    median, inner = ordered[len(values) // 2], ordered[outer:-outer]
+    if len(values) * MOST_SHARE < outer or not (reach := np.abs(inner - median).max()):
+        return values
+    own = np.clip(values, median - 3 * reach, median + 3 * reach)
+    return own if REINED_FROM * own.std() < values.std() else values
 
 
 def tamed(columns: Array) -> Array:

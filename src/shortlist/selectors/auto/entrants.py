@@ -15,11 +15,13 @@ from shortlist.data.table import as_column
 from shortlist.data.target import Target
 from shortlist.learners.family_model import needs_own_model
 from shortlist.measures.correlation import LinearMeasures
+from shortlist.models.least_squares import LeastSquares
 from shortlist.search.lasso_path import order_of_entry
 from shortlist.search.stepwise import Walk, to_size
 from shortlist.selectors.model_based import has_many_columns, size_of
 from shortlist.selectors.mrmr import mRMR
 from shortlist.selectors.stepwise import StepwiseSelector
+from shortlist.solvers.compression import compress
 from shortlist.trees.entry import Entered, enter
 from shortlist.trees.pairs import Pair
 from shortlist.trees.problem import Problem
@@ -30,10 +32,13 @@ MOST_LEVELS, LEVELS_KEPT = 100, 30
 # A term is plausible by itself at a level that lets so many of noise through; or at this false
 # discovery rate, if it is among so many best.
 FALSE_COUNT, FALSE_SHARE, MOST_DOUBTFUL = 0.5, 0.1, 32
-EVIDENCE = 0.05
+# Allowing for all terms: the level of one by itself, and that of one among so many columns at most.
+EVIDENCE, SURELY, MOST_JOINTLY = 0.025, 0.01, 300
 USUAL_LONGEST = 64
 # Rows times squared coefficients. With several equations, a likelihood dearer than this sits out.
 MOST_WORK = 2e8
+# Rows times the cube of the coefficients that may enter, for stepwise by likelihood.
+MOST_STEPWISE_WORK = 1e9
 
 
 @dataclass(frozen=True)
@@ -78,16 +83,19 @@ class Field:
         """As stepwise counts it."""
         return has_many_columns(self.linear.width, size_of(self.design))
 
-    @property
+    @cached_property
     def sitting_out(self) -> tuple[str, ...]:
         """The methods that would take far longer than all others."""
         family, width = self.problem.family, min(self.linear.width, USUAL_LONGEST)
         if (q := family.n_equations) > 1 and self.problem.n_rows * (q * width) ** 2 > MOST_WORK:
             return STEPWISE, LASSO
+        if family.is_least_squares:
+            return ()
         # On a wide table most subsets separate the rows, and no fit of those is quick.
-        return (STEPWISE,) * (
-            self.is_wide and width == USUAL_LONGEST and not family.is_least_squares
-        )
+        is_slow = self.is_wide and width == USUAL_LONGEST
+        widths, p_values = self.linear.encoding.layout.widths, self._p_values
+        count = float(q * widths[p_values * len(p_values) <= FALSE_COUNT].sum())
+        return (STEPWISE,) * bool(is_slow or self.problem.n_rows * count**3 > MOST_STEPWISE_WORK)
 
     def ranking(self, method: str, size: int = 0) -> Subset:
         """From the best, after the forced terms. Stepwise goes on past its end to reach `size`."""
@@ -118,9 +126,11 @@ class Field:
 
     def has_evidence(self) -> bool:
         """Whether any free term shows more than chance, allowing for how many there are."""
-        forced = list(self.design.terms.space.forced)
-        q_values = false_discovery_control(np.delete(self._p_values, forced))
-        return len(self._through_gate) > len(forced) or (not forced and q_values.min() < EVIDENCE)
+        forced = self.design.terms.space.forced
+        if len(np.setdiff1d(np.append(self._through_gate, self._needed_jointly), forced)):
+            return True
+        # By itself, a term may only repeat a forced one.
+        return not forced and false_discovery_control(self._p_values).min() < EVIDENCE
 
     @property
     def pairs(self) -> Sequence[Pair]:
@@ -151,7 +161,8 @@ class Field:
         members = self.problem.bins.members
         promise = np.maximum.reduceat(self._entered.promise, members.starts[:-1])
         others = np.setdiff1d(self._plausible, self._through_gate)
-        order = [*self._through_gate, *others[np.argsort(-promise[others], kind="stable")]]
+        by_promise = np.lexsort((-promise[others], ~np.isin(others, self._needed_jointly)))
+        order = [*self._through_gate, *others[by_promise]]
         return list(map(int, order[: self._longest]))
 
     def _among_plausible(self, method: str) -> list[int]:
@@ -166,7 +177,8 @@ class Field:
 
     @property
     def _longest(self) -> int:
-        return min(max(USUAL_LONGEST, len(self._through_gate)), self.most)
+        n_sure = len(np.union1d(self._through_gate, self._needed_jointly))
+        return min(max(USUAL_LONGEST, n_sure * 5 // 4), self.most)
 
     @cached_property
     def _plausible(self) -> Array:
@@ -175,7 +187,7 @@ class Field:
         is_in = false_discovery_control(p_values) <= FALSE_SHARE
         is_in[np.argsort(p_values, kind="stable")[MOST_DOUBTFUL:]] = False
         is_in |= p_values * len(p_values) <= FALSE_COUNT
-        is_in[self._through_gate] = True
+        is_in[self._through_gate] = is_in[self._needed_jointly] = True
         is_in &= self._varies
         is_in[list(self.design.terms.space.forced)] = True
         return np.flatnonzero(is_in)
@@ -184,6 +196,21 @@ class Field:
     def _p_values(self) -> Array:
         """Of each term by itself."""
         return LinearMeasures(self._for_filters(self.linear), 0).p_values
+
+    @cached_property
+    def _needed_jointly(self) -> Array:
+        """Surely so in a linear fit of all terms, as both sides of a small difference are."""
+        linear, every = self.linear, np.arange(len(self.design.terms))
+        if self.is_wide or linear.width > MOST_JOINTLY or self.problem.family.n_equations > 1:
+            return every[:0]
+        model = LeastSquares(compress(self._for_filters(linear)), linear.encoding.layout)
+        model.move_to(tuple(every.tolist()))
+        without, full = model.trials("drop", every), (model.deviance, model.df)
+        log_p = [
+            model.log_p(own, full) if own[1] < model.df <= model.max_df else 0.0
+            for own in zip(without.deviance.tolist(), without.df.tolist(), strict=True)
+        ]
+        return every[np.array(log_p) < np.log(SURELY / len(every))]
 
     def _for_filters(self, design: Design) -> Design:
         """A filter reads a quantity or classes. For any other target it gets the residuals."""

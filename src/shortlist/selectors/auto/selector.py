@@ -6,18 +6,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from shortlist._types import Array, ColumnSpec, Fold, OnStatus, Subset
+from shortlist._types import Array, ColumnSpec, OnStatus, Subset
 from shortlist.data.checks import check_choice, check_count, check_number, muted
 from shortlist.data.design import NO_COLUMNS, Design, Options, refuse_gaps
 from shortlist.data.rows import RowSource, Sample, is_missing
 from shortlist.data.sampling import drawn
 from shortlist.data.table import is_lazy, needs_memory_error
 from shortlist.data.terms import as_list
-from shortlist.display.summary import Grid
+from shortlist.display.summary import Grid, counted
 from shortlist.learners.estimators import fit_estimator
 from shortlist.resampling.fitting import wants_final_model
-from shortlist.resampling.folds import folds_for_trees, folds_within
-from shortlist.resampling.loop import has_one_value
 from shortlist.resampling.members import estimators_task
 from shortlist.resampling.seeds import as_seed
 from shortlist.selectors.abilities import Abilities, Caveat, Plot
@@ -33,13 +31,7 @@ if TYPE_CHECKING:
     from shortlist.trees.pairs import Pair
     from shortlist.trees.problem import Problem
 
-# The race reads about so many cells, within these numbers of rows.
-CELLS_RACED, LEAST_RACED, MOST_RACED = 20_000_000, 5000, 40_000
-# A lazy table's sample is larger, so that it has enough of a rare outcome.
-MOST_DRAWN = 200_000
 FOLDS_FOR_A_SCORE = 5
-# With more coefficients than this, a small table's folds are not repeated.
-MOST_REPEATED, FOLDS_A_ROUND = 10_000, 4
 RACE_CAVEAT = Caveat(
     "The winner is the best of many on these folds, so its scores look better than they should."
 )
@@ -189,12 +181,15 @@ class AutoSelector(TreeBased):
         check_number("tolerance", self.tolerance, 0, 100)
 
     def _read(self, X: Any, y: Any, on_status: OnStatus, **by_row: Any) -> RowSource:
+        # Imported here and below because they load Numba.
+        from shortlist.selectors.auto.course import MOST_DRAWN, affordable_rows
+
         if is_lazy(X) and by_row["time"] is not None:
             raise needs_memory_error("time=")
         source = super()._read(X, y, on_status, **by_row)
         if not isinstance(source, Sample):
-            count = np.clip(CELLS_RACED // source.head.table.n_columns, LEAST_RACED, MOST_DRAWN)
-            source, self._n_given = drawn(source, int(count), as_seed(self.random_state))
+            count = affordable_rows(source.head.table.n_columns, MOST_DRAWN)
+            source, self._n_given = drawn(source, count, as_seed(self.random_state))
         else:
             self._n_given = 0
         if self.missing == "keep" and is_missing(source.y, np.arange(1)).any():
@@ -230,41 +225,18 @@ class AutoSelector(TreeBased):
 
     def _contest(self, design: Design, problem: "Problem", seed: int) -> "Contest":
         from shortlist.selectors.auto.contest import Contest
+        from shortlist.selectors.auto.course import Course
         from shortlist.selectors.auto.entrants import Field
 
         terms, most = design.terms, self.max_features
         most = len(terms) if most is None else capped(most, terms, "max_features")
-        count = int(np.clip(CELLS_RACED // len(problem.bins.kinds), LEAST_RACED, MOST_RACED))
-        rows = problem.enough(problem.rows, count, np.random.default_rng(seed))
-        folds = self._folds(design, rows, seed)
-        if (
-            self.cv is None
-            and not self._is_by_score
-            and len(terms) * problem.family.n_equations > MOST_REPEATED
-        ):
-            folds = folds[:FOLDS_A_ROUND]
-        if len(rows) < problem.n_rows:
-            design, problem = replace(design, source=design.sample.view(rows)), problem.take(rows)
+        cv = FOLDS_FOR_A_SCORE if self.cv is None and self._is_by_score else self.cv
+        course = Course.of(design, problem, cv, seed)
+        course = course if self._is_by_score else course.with_target_reined()
+        self._n_reined = course.n_reined
         with muted():
-            whole = Field.of(design, problem, self._stepwise(design), most, seed)
-        return Contest(whole, folds, float(self.tolerance))
-
-    def _folds(self, design: Design, rows: Array, seed: int) -> list[Fold]:
-        """As positions among these rows."""
-        sample, cv = design.sample, self.cv
-        cv = FOLDS_FOR_A_SCORE if cv is None and self._is_by_score else cv
-        folds = folds_for_trees(cv, sample, design.target.classes is not None, seed)
-        folds = folds_within(folds, rows, sample.n_rows)
-        sample = sample.view(rows)
-        usable = [
-            (a, b) for a, b in folds if len(a) > 1 and len(b) and not has_one_value(sample.view(a))
-        ]
-        if not usable:
-            raise ValueError(
-                f"{sample.n_rows} samples are too few to cross-validate on, or the target varies "
-                "in too few of them. Give more, or use StepwiseSelector."
-            )
-        return usable
+            whole = Field.of(course.design, course.problem, self._stepwise(design), most, seed)
+        return Contest(whole, course.folds, float(self.tolerance))
 
     @property
     def _is_by_score(self) -> bool:
@@ -335,6 +307,11 @@ class AutoSelector(TreeBased):
         if self.n_rows_raced_ < self._n_given:
             parts.append(
                 f"The race ran on a random {self.n_rows_raced_:,} of the {self._n_given:,} rows."
+            )
+        if self._n_reined:
+            parts.append(
+                f"The race held in {counted(self._n_reined, 'far-out value')} of the target, which "
+                "would have outweighed all others. Check for errors, or model its logarithm."
             )
         if self.method_ == "nothing":
             return parts
