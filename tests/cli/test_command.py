@@ -65,7 +65,9 @@ def imported_by(*arguments):
 def test_only_what_is_needed_is_imported():
     assert not {"numpy", "pandas", "sklearn"} & imported_by("--help")
     heavy = {"numba", "matplotlib", "statsmodels", "formulaic", "dask"}
-    assert not heavy & imported_by("select", AUTO_MPG, "--target", "mpg")
+    command = ("select", AUTO_MPG, "--target", "mpg")
+    assert heavy & imported_by(*command) == {"numba"}
+    assert not heavy & imported_by(*command, "--method", "stepwise")
 
 
 def test_overdispersed_counts_print_their_true_log_likelihood(run, tmp_path, rng):

@@ -208,8 +208,12 @@ def test_assess_and_the_command(family, run, tmp_path):
     assert result.selector.model_.estimates.family.title in result.to_html()
     X.assign(y=y, **parts).to_csv(path := tmp_path / "t.csv", index=False)
     options = ["--family", named(family), *(word for role in parts for word in (f"--{role}", role))]
-    status, out, err = run("select", path, "--target", "y", "--json", *options)
-    assert (status, json.loads(out)["selected"]) == (0, result.selected), err
+    auto = sl.AutoSelector(family=named(family)).fit(X, y, **parts).selected_features_
+    for method, want in [("stepwise", result.selected), ("auto", auto)]:
+        status, out, err = run(
+            "select", path, "--target", "y", "--json", "--method", method, *options
+        )
+        assert (status, json.loads(out)["selected"]) == (0, want), err
     for command in (["fit", "--formula", "y ~ v0"], ["compare", "--target", "y", "--resamples", 2]):
         status, out, err = run(command[0], path, *command[1:], *options)
         assert (status, "v0" in out) == (0, True), err

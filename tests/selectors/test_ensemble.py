@@ -120,7 +120,9 @@ def test_false_selection_bound_only_for_both_halves_and_a_majority():
 
 def test_false_selection_bound_holds_on_noise(rng):
     ensemble = EnsembleFS(
-        fs.SelectKBest(fs.f_regression, k=3), RepeatedKFold(n_splits=2, n_repeats=2)
+        fs.SelectKBest(fs.f_regression, k=3),
+        RepeatedKFold(n_splits=2, n_repeats=2),
+        "vote-threshold",
     )
     counts = [
         ensemble.fit(rng.normal(size=(60, 30)), rng.normal(size=60)).support_.sum()
@@ -164,7 +166,7 @@ def test_members_are_seeded_from_the_ensemble():
 
 def test_auto_is_settled_on_all_rows(rng):
     X, y = rng.normal(size=(24, 10)), np.arange(24) % 3
-    members = EnsembleFS(splitter=ShuffleSplit(3, train_size=0.5)).fit(X, y).selectors_
+    members = EnsembleFS(StepwiseSelector(), ShuffleSplit(3, train_size=0.5)).fit(X, y).selectors_
     assert {(m.family_, m.criterion_) for m in members} == {("multinomial", "pvalue")}
 
 

@@ -37,6 +37,7 @@ class SearchPathDisplay(Display):
 
     @classmethod
     def from_estimator(cls, selector: Any, *, ax: "Axes | None" = None) -> Self:
+        selector = getattr(selector, "stepwise_", None) or selector
         steps, name = _scored_steps(selector), f"{_score_name(selector)} after each move"
         if len(steps) > MOST_ROWS:
             steps, name = steps[:MOST_ROWS], f"{name}, first {MOST_ROWS} of {len(steps)}"

@@ -83,7 +83,7 @@ class AutoSelector(TreeBased):
     Examples
     --------
     >>> from sklearn.datasets import make_friedman1
-    >>> X, y = make_friedman1(1000, 50, noise=1, random_state=0)
+    >>> X, y = make_friedman1(2000, 30, noise=1, random_state=0)
     >>> auto = AutoSelector().fit(X, y)
     >>> auto.judge_, sorted(auto.selected_features_)
     ('trees', ['x0', 'x1', 'x2', 'x3', 'x4'])
