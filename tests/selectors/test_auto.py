@@ -145,7 +145,8 @@ def test_the_reason_quotes_the_frontier(rng):
     assert auto.reason_.endswith(f"With 5 fewer it would be {scores[size - 5]:.3f}.")
     assert "look better than they should" in " ".join(str(auto.summary()).split())
     by_rank = X.columns[auto.ranking_.argsort(kind="stable")]
-    assert all(set(p.features) == set(by_rank[: p.size]) for p in auto.frontier_)
+    assert all(set(p.features) == set(by_rank[: p.size]) for p in auto.frontier_ if p.size <= size)
+    assert auto.frontier_[-1].size > size
 
 
 def test_noise_that_describes_groups_or_drifts_is_left_out(rng):

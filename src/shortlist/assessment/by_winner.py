@@ -19,7 +19,7 @@ class WinnerScorer:
     others: LearnerScorer
     overall: Any = None
     """The race on all rows. Its winner also scores every candidate, and none."""
-    name = "the race's winner"
+    name = "the model that won"
 
     @property
     def name_for_all_features(self) -> str:

@@ -9,7 +9,8 @@ from shortlist.display.summary import Grid, counted
 from shortlist.search.race import Entry, Race
 from shortlist.selectors.auto.entrants import Field
 
-FEWER = 5
+# The frontier always has these sizes on either side of the chosen one, where the ranking does.
+FEWER, MORE = 5, 3
 TITLES = {"lasso": "the lasso", "trees": "the trees' ranking"}
 
 
@@ -42,9 +43,15 @@ class Account:
     def of(cls, race: Race, winner: Entry, whole: Field) -> Self:
         lane, least, judge = winner.lane, race.rules.least, race.judges[winner.lane.judge]
         others = [e for e in race.standings() if e.lane.method != lane.method and e.size > least]
-        order, fewer = whole.ranking(lane.method, winner.size), _fewer(winner.size, least)
-        sizes = {least, fewer, winner.size, *(entry.size for entry in race.rungs(lane))}
-        sizes = {min(size, len(order)) for size in sizes}
+        order, fewer = whole.ranking(lane.method, winner.size + MORE), _fewer(winner.size, least)
+        sizes = {
+            least,
+            fewer,
+            winner.size,
+            winner.size + MORE,
+            *(entry.size for entry in race.rungs(lane)),
+        }
+        sizes = {min(size, len(order), race.rules.most) for size in sizes}
         empty, *entries = race.enter(Entry(lane, size) for size in [0, *sorted(sizes)])
         zero, unit = judge.scale(race.loss(empty))
         frontier = [

@@ -159,7 +159,7 @@ class AutoSelector(TreeBased):
         return StepwiseSelector(**{name: options[name] for name in options.keys() - {"task"}})
 
     def plots(self) -> list[Plot]:
-        caption = "The band is one standard error of the difference from the chosen size."
+        caption = f"{self.reason_} These scores are optimistic. The band is one standard error."
         frontier = Plot("ScoreBySizeDisplay", "Score by size", caption, leads=True)
         own = model_plots(self.model_) if hasattr(self, "model_") else super().plots()
         return [frontier] * (len(self.frontier_) > 1) + (
