@@ -90,6 +90,15 @@ def test_a_wide_table_finds_its_few_columns(rng):
     assert len(chosen) <= 5
 
 
+def test_many_faint_columns_of_a_wide_table_are_kept_together():
+    for rng in map(np.random.default_rng, range(3)):
+        X, y = noise(rng, 60, 1000), np.arange(60) % 2
+        X.iloc[:, :200] += 0.55 * y[:, None]
+        chosen = picks(AutoSelector(), X, y)
+        assert len(chosen) >= 10
+        assert len(chosen & set(X.columns[:200])) >= 0.7 * len(chosen)
+
+
 def test_the_frontier_is_scikit_learns_cross_validation(straight):
     (X, y), cv = straight, KFold(5)
     auto = AutoSelector("linear", scoring="r2", cv=cv).fit(X, y)

@@ -41,6 +41,8 @@ class Rules:
     least: int
     most: int
     tolerance: float
+    fewest: int = 0
+    """Where it is known that a signal needs so many terms, no smaller entry wins."""
 
 
 class Race:
@@ -71,7 +73,7 @@ class Race:
             for entry in others:
                 if not self.is_worse(entry, probe, CLEARLY):
                     self.enter(self.rungs(entry.lane)[::-2])
-        self._first_heat = sorted(self.losses, key=self.loss)
+        self._first_heat = sorted(self.losses, key=self._standing)
         close = [entry for entry in self._first_heat if not self._is_behind(entry, CLEARLY)]
         return list(dict.fromkeys(entry.lane for entry in close))
 
@@ -83,7 +85,8 @@ class Race:
         entries = [entry for lane in lanes[:FINALISTS] for entry in self._hopeful(lane)]
         self._use_folds(len(self._units))
         nothing, *_ = self.enter([Entry(lanes[0], self.rules.least), *entries])
-        if not (self.is_worse(nothing, self.best, BEATS_NOTHING) or has_evidence()):
+        fewest = self.rules.fewest
+        if not (fewest or self.is_worse(nothing, self.best, BEATS_NOTHING) or has_evidence()):
             return nothing
         while True:
             best, loss = self.best, self.loss(self.best)
@@ -91,18 +94,19 @@ class Race:
             good = [
                 e for e in self.losses if not self.is_worse(e, best, self.rules.tolerance, floor)
             ]
-            chosen = min(good, key=lambda entry: (entry.size, self.loss(entry)))
+            chosen = min(good, key=lambda e: (e.size < fewest, e.size, self.loss(e)))
             below = max(
                 (e.size for e in self.losses if e.lane == chosen.lane and e.size < chosen.size),
                 default=self.rules.least,
             )
+            below = max(below, fewest - 1)
             if chosen.size - below <= max(1, chosen.size // 10):
                 return chosen
             self.enter([Entry(chosen.lane, (chosen.size + below) // 2)])
 
     def standings(self) -> list[Entry]:
         """From the best. Those that ran only in the first heat come last."""
-        return [*sorted(self.losses, key=self.loss), *self._first_heat]
+        return [*sorted(self.losses, key=self._standing), *self._first_heat]
 
     @property
     def best(self) -> Entry:
@@ -124,12 +128,15 @@ class Race:
     def _is_behind(self, entry: Entry, errors: float) -> bool:
         return self.is_worse(entry, self.best, errors)
 
+    def _standing(self, entry: Entry) -> tuple[bool, float, int]:
+        return entry.size < self.rules.fewest, self.loss(entry), entry.size
+
     def _best(self, entries: Iterable[Entry]) -> Entry:
-        return min(entries, key=lambda entry: (self.loss(entry), entry.size))
+        return min(entries, key=self._standing)
 
     def rungs(self, lane: Lane) -> list[Entry]:
         longest = max(len(self.ranking(lane.method, fold, 0)) for fold in self._folds)
-        least, top = self.rules.least, min(longest, self.rules.most)
+        least, top = self.rules.least, min(max(longest, self.rules.fewest), self.rules.most)
         sizes = [size for size in (least + LADDER).tolist() if size < 0.9 * top]
         return [Entry(lane, size) for size in [*sizes, top]]
 

@@ -8,6 +8,7 @@ from shortlist._types import Fold, OnStatus, Subset
 from shortlist.learners.judges import Judge, LinearJudge, TreeJudge
 from shortlist.search.race import Entry, Lane, Race, Rules
 from shortlist.selectors.auto.entrants import FCQ, JMI, LASSO, STEPWISE, TREES, Field
+from shortlist.selectors.auto.screen import FEW
 
 LINEAR, ESTIMATOR = "linear", "estimator"
 SUITED = {
@@ -39,11 +40,15 @@ class Contest:
         """The winner's size is one that its ranking of all rows has."""
         whole = self.whole
         lanes = {name: [m for m in SUITED[name] if m not in whole.sitting_out] for name in judges}
-        rules = Rules(lanes, len(whole.design.terms.space.forced), whole.most, self.tolerance)
+        least, fewest = (
+            len(whole.design.terms.space.forced),
+            min(FEW * whole.is_diffuse, whole.most),
+        )
+        rules = Rules(lanes, least, whole.most, self.tolerance, fewest)
         race = Race(self._ranking, judges, rules, on_status)
         close = race.heats()
         lane, size = race.final(close, whole.has_evidence)
-        if size > rules.least and (own := self._stepwise_if_as_good(race, close)):
+        if size > least and not fewest and (own := self._stepwise_if_as_good(race, close)):
             return race, own
         (winner,) = race.enter([Entry(lane, min(size, len(whole.ranking(lane.method, size))))])
         return race, winner

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 from shortlist._types import Array, Subset
 from shortlist.data.design import Design
@@ -14,14 +13,12 @@ from shortlist.data.encoding import Levels
 from shortlist.data.table import as_column
 from shortlist.data.target import Target
 from shortlist.learners.family_model import needs_own_model
-from shortlist.measures.correlation import LinearMeasures
-from shortlist.models.least_squares import LeastSquares
 from shortlist.search.lasso_path import order_of_entry
 from shortlist.search.stepwise import Walk, to_size
+from shortlist.selectors.auto.screen import Screen
 from shortlist.selectors.model_based import has_many_columns, size_of
 from shortlist.selectors.mrmr import mRMR
 from shortlist.selectors.stepwise import StepwiseSelector
-from shortlist.solvers.compression import compress
 from shortlist.trees.entry import Entered, enter
 from shortlist.trees.pairs import Pair
 from shortlist.trees.problem import Problem
@@ -29,11 +26,6 @@ from shortlist.trees.problem import Problem
 STEPWISE, LASSO, TREES, JMI, FCQ = "stepwise", "lasso", "trees", "JMI", "FCQ"
 # Linear models see only the commonest levels of a category that has more than this.
 MOST_LEVELS, LEVELS_KEPT = 100, 30
-# A term is plausible by itself at a level that lets so many of noise through; or at this false
-# discovery rate, if it is among so many best.
-FALSE_COUNT, FALSE_SHARE, MOST_DOUBTFUL = 0.5, 0.1, 32
-# Allowing for all terms: the level of one by itself, and that of one among so many columns at most.
-EVIDENCE, SURELY, MOST_JOINTLY = 0.025, 0.01, 300
 USUAL_LONGEST = 64
 # Rows times squared coefficients. With several equations, a likelihood dearer than this sits out.
 MOST_WORK = 2e8
@@ -52,6 +44,8 @@ class Field:
     stepwise: StepwiseSelector
     most: int
     seed: Sequence[int]
+    is_diffuse: bool = False
+    """Decided on all rows."""
 
     @classmethod
     def of(
@@ -69,7 +63,14 @@ class Field:
         space = replace(design.terms.space, barred=tuple(barred - {*design.terms.space.forced}))
         linear = pooled.with_values(np.asarray(pooled.dense().X, dtype=np.float64, order="F"))
         linear = replace(linear, terms=replace(design.terms, space=space))
-        return cls(design, linear, problem, stepwise, most, [seed])
+        own = cls(design, linear, problem, stepwise, most, [seed])
+        # By itself, a term may only repeat a forced one.
+        rng, is_free = np.random.default_rng(seed), not design.terms.space.forced
+        return (
+            replace(own, is_diffuse=True)
+            if is_free and own._screen.is_diffuse(problem, rng)
+            else own
+        )
 
     def on(self, rows: Array, number: int) -> Self:
         design, linear = (
@@ -93,8 +94,7 @@ class Field:
             return ()
         # On a wide table most subsets separate the rows, and no fit of those is quick.
         is_slow = self.is_wide and width == USUAL_LONGEST
-        widths, p_values = self.linear.encoding.layout.widths, self._p_values
-        count = float(q * widths[p_values * len(p_values) <= FALSE_COUNT].sum())
+        count = float(q * self.linear.encoding.layout.widths[self._screen.is_clear].sum())
         return (STEPWISE,) * bool(is_slow or self.problem.n_rows * count**3 > MOST_STEPWISE_WORK)
 
     def ranking(self, method: str, size: int = 0) -> Subset:
@@ -127,10 +127,10 @@ class Field:
     def has_evidence(self) -> bool:
         """Whether any free term shows more than chance, allowing for how many there are."""
         forced = self.design.terms.space.forced
-        if len(np.setdiff1d(np.append(self._through_gate, self._needed_jointly), forced)):
+        if len(np.setdiff1d(np.append(self._through_gate, self._screen.needed_jointly), forced)):
             return True
         # By itself, a term may only repeat a forced one.
-        return not forced and false_discovery_control(self._p_values).min() < EVIDENCE
+        return not forced and self._screen.has_evidence
 
     @property
     def pairs(self) -> Sequence[Pair]:
@@ -161,7 +161,7 @@ class Field:
         members = self.problem.bins.members
         promise = np.maximum.reduceat(self._entered.promise, members.starts[:-1])
         others = np.setdiff1d(self._plausible, self._through_gate)
-        by_promise = np.lexsort((-promise[others], ~np.isin(others, self._needed_jointly)))
+        by_promise = np.lexsort((-promise[others], ~np.isin(others, self._screen.needed_jointly)))
         order = [*self._through_gate, *others[by_promise]]
         return list(map(int, order[: self._longest]))
 
@@ -177,40 +177,21 @@ class Field:
 
     @property
     def _longest(self) -> int:
-        n_sure = len(np.union1d(self._through_gate, self._needed_jointly))
+        n_sure = len(np.union1d(self._through_gate, self._screen.needed_jointly))
         return min(max(USUAL_LONGEST, n_sure * 5 // 4), self.most)
 
     @cached_property
     def _plausible(self) -> Array:
         """The terms that show more than chance, by themselves or in trees."""
-        p_values = self._p_values
-        is_in = false_discovery_control(p_values) <= FALSE_SHARE
-        is_in[np.argsort(p_values, kind="stable")[MOST_DOUBTFUL:]] = False
-        is_in |= p_values * len(p_values) <= FALSE_COUNT
-        is_in[self._through_gate] = is_in[self._needed_jointly] = True
+        is_in = self._screen.is_plausible(self.is_diffuse)
+        is_in[self._through_gate] = True
         is_in &= self._varies
         is_in[list(self.design.terms.space.forced)] = True
         return np.flatnonzero(is_in)
 
     @cached_property
-    def _p_values(self) -> Array:
-        """Of each term by itself."""
-        return LinearMeasures(self._for_filters(self.linear), 0).p_values
-
-    @cached_property
-    def _needed_jointly(self) -> Array:
-        """Surely so in a linear fit of all terms, as both sides of a small difference are."""
-        linear, every = self.linear, np.arange(len(self.design.terms))
-        if self.is_wide or linear.width > MOST_JOINTLY or self.problem.family.n_equations > 1:
-            return every[:0]
-        model = LeastSquares(compress(self._for_filters(linear)), linear.encoding.layout)
-        model.move_to(tuple(every.tolist()))
-        without, full = model.trials("drop", every), (model.deviance, model.df)
-        log_p = [
-            model.log_p(own, full) if own[1] < model.df <= model.max_df else 0.0
-            for own in zip(without.deviance.tolist(), without.df.tolist(), strict=True)
-        ]
-        return every[np.array(log_p) < np.log(SURELY / len(every))]
+    def _screen(self) -> Screen:
+        return Screen(self._for_filters(self.linear), self.is_wide)
 
     def _for_filters(self, design: Design) -> Design:
         """A filter reads a quantity or classes. For any other target it gets the residuals."""
