@@ -1,6 +1,7 @@
 """AutoSelector on planted effects, and its scores against scikit-learn's."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -228,6 +229,40 @@ def test_a_class_of_one_row_does_not_decide():
         assert "x0" in picks(AutoSelector(), X, y)
 
 
+@pytest.mark.parametrize(("seed", "model"), [(39, "auto"), (17, Ridge()), (32, Ridge())])
+def test_a_ranking_that_is_close_only_past_its_end_reaches_the_final(seed, model):
+    X = noise(rng := np.random.default_rng(seed), 300, 6)
+    y = X["x0"] + 0.15 * (X["x1"] + X["x2"] + X["x3"]) + rng.normal(size=300)
+    assert "x0" in picks(AutoSelector(model), X, y)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_a_strong_column_is_never_lost(n_classes):
+    for rng in map(np.random.default_rng, range(20)):
+        X = noise(rng, 400, 4)
+        y = 1.5 * X["x0"] + X["x1"] * X["x2"] * X["x3"] + rng.normal(size=400) / 3
+        assert "x0" in picks(AutoSelector(), X, y > 0 if n_classes else y)
+
+
+def test_copies_of_a_row_stay_in_one_fold(rng):
+    X, counts = noise(rng, 240, 6), rng.integers(1, 5, 240)
+    y, rows = rng.normal(size=240), rng.permutation(np.repeat(np.arange(240), counts))
+    assert not picks(AutoSelector(), X.iloc[rows], y[rows])
+    assert not picks(counted := AutoSelector(weight_kind="counts"), X, y, counts)
+    assert picks(counted, X, X["x0"] + X["x1"] + y, counts) == {"x0", "x1"}
+
+
+def test_a_scorer_gets_the_positive_class_and_folds_that_it_can_score(rng):
+    X = noise(rng, 400, 4)
+    y = np.where(X["x0"] * 2 + rng.logistic(size=400) > 3, "fraud", "ok")
+    auto = AutoSelector("linear", scoring="average_precision", positive_class="fraud").fit(X, y)
+    assert auto.frontier_[0].score == pytest.approx(np.mean(y == "fraud"), abs=0.005)
+    by_area = AutoSelector("linear", scoring="roc_auc")
+    with warnings.catch_warnings(action="ignore"):
+        assert "x0" in picks(by_area, X, y, groups=np.arange(400) % 3)
+        assert "x0" in picks(by_area, X, X["x0"] >= X["x0"].nlargest(4).min())
+
+
 def test_a_large_table_is_raced_on_a_sample_and_fitted_whole(rng, monkeypatch):
     monkeypatch.setattr(course, "MOST_ROWS", 1000)
     X = noise(rng, 6000, 5)
@@ -299,7 +334,11 @@ def test_the_default_ensemble_keeps_look_alikes_that_take_turns(rng, select, tmp
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"model": "forest"}, "model='forest'"), ({"tolerance": -1}, "tolerance=-1")],
+    [
+        ({"model": "forest"}, "model='forest'"),
+        ({"tolerance": -1}, "tolerance=-1"),
+        ({"model": Ridge(), "missing": "indicator"}, "pipeline that imputes"),
+    ],
 )
 def test_bad_options_are_named(options, message, straight):
     with pytest.raises(ValueError, match=message):

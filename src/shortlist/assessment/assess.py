@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from shortlist._types import Array
-from shortlist.assessment.hidden_groups import number_columns
 from shortlist.assessment.in_time import in_later_rows
 from shortlist.assessment.repeating import (
     count_unproven,
@@ -21,6 +20,7 @@ from shortlist.assessment.setting_up import ByRow, Start
 from shortlist.assessment.study import Refit, Study
 from shortlist.assessment.tree_check import missed_by, tree_scores, with_curves_tested
 from shortlist.data.checks import check_count, recorded
+from shortlist.data.copies import number_columns
 from shortlist.data.design import Design
 from shortlist.data.outcomes import target_parts
 from shortlist.data.rows import Sample

@@ -4,20 +4,16 @@ Each design here has the user's own columns as its table, and not a formula's.
 """
 
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from shortlist._types import Array
+from shortlist.data.copies import copied_rows, number_columns
 from shortlist.data.design import Design
-from shortlist.data.table import NUMBER
 from shortlist.display.summary import counted, in_words
 
 LEAST_GROUPS, LEAST_SETS, LARGEST_SET = 20, 4, 0.2
-LEAST_SHARE_OF_COPIES = 0.05
-# Copies are no accident where some column has a value of its own for this share of distinct rows.
-FINE_SHARE = 0.1
 ROWS_GLANCED_AT, COLUMNS_GLANCED_AT = 2000, 500
 # Columns that rise together, such as age and year of birth, are one column twice.
 SAME_COLUMN_FROM = 0.9
@@ -38,7 +34,7 @@ def hidden_groups(design: Design) -> HiddenGroups | None:
     glanced = columns[:COLUMNS_GLANCED_AT]
     glance = np.sort(sample.table.view(slice(0, ROWS_GLANCED_AT)).numbers(glanced), axis=0)
     distinct = (glance[1:] > glance[:-1]).sum(axis=0) + 1
-    return _shared_values(design, glanced, distinct) or _copies(design, columns)
+    return _shared_values(design, glanced, distinct) or _copies(design)
 
 
 def _shared_values(design: Design, columns: Array, distinct: Array) -> HiddenGroups | None:
@@ -104,40 +100,7 @@ def _is_looked_up(codes: Array, values: Array) -> bool:
     )
 
 
-def number_columns(design: Design) -> Array:
-    columns = np.unique(design.terms.sources.values)
-    return columns[design.sample.table.kinds[columns] == NUMBER]
-
-
-def _copies(design: Design, numbers: Array) -> HiddenGroups | None:
-    table, n_rows = design.sample.table, design.sample.n_rows
-    factors = [
-        table.factor(column)[0]
-        for column in np.setdiff1d(design.terms.sources.values, numbers).tolist()
-    ]
-    codes, finest = np.zeros(n_rows, dtype=np.int64), 0
-    y = design.target.encode(design.sample.y)
-    for values in chain((table.numbers(numbers[[i]])[:, 0] for i in range(len(numbers))), factors):
-        own = pd.factorize(values, use_na_sentinel=False)[0]
-        codes, finest = pd.factorize(codes * (own.max() + 1) + own)[0], max(finest, own.max() + 1)
-        if codes.max() + 1 > (1 - LEAST_SHARE_OF_COPIES) * n_rows:
-            return None
-    n_distinct = codes.max() + 1
-    outcomes = pd.factorize(y)[0]
-    both = pd.factorize(codes * (outcomes.max() + 1) + outcomes)[0]
-    n_copies = int(n_rows - both.max() - 1)
-    is_fine = finest >= max(FINE_SHARE * n_distinct, LEAST_GROUPS)
-    # Rows that only happen to agree in X would differ in y about as often as any two rows do.
-    differing, usual = (
-        1 - _pairs(both) / _pairs(codes),
-        1 - _pairs(outcomes) / n_rows / (n_rows - 1),
-    )
-    if is_fine and n_copies >= LEAST_SHARE_OF_COPIES * n_rows and differing < usual / 10:
-        return HiddenGroups(codes, f"{counted(n_copies, 'row')} are copies of others")
-    return None
-
-
-def _pairs(codes: Array) -> float:
-    """Of rows with one code, in either order."""
-    counts = np.bincount(codes).astype(np.float64)
-    return float(counts @ (counts - 1))
+def _copies(design: Design) -> HiddenGroups | None:
+    if not (found := copied_rows(design)):
+        return None
+    return HiddenGroups(found[0], f"{counted(found[1], 'row')} are copies of others")

@@ -146,7 +146,9 @@ class Race:
         close = [entry.size for entry in tried if not self._is_behind(entry, CLEARLY)]
         low = max((e.size for e in tried if e.size < min(close)), default=-1)
         high = min((e.size for e in tried if e.size > max(close)), default=np.inf)
-        return [entry for entry in self.rungs(lane) if low < entry.size < high]
+        # A probe past the ranking's own end may be all that came close.
+        rungs = [entry for entry in self.rungs(lane) if low < entry.size < high]
+        return rungs or [Entry(lane, size) for size in close]
 
     def _use_folds(self, count: int) -> None:
         self._folds = range(min(count, len(self._units)))

@@ -55,7 +55,7 @@ class Contest:
 
     def _stepwise_if_as_good(self, race: Race, close: Sequence[Lane]) -> Entry | None:
         """At the size that it has on all rows, where it is surer than in a fold."""
-        whole, lanes = self.whole, [own for own in close if own.judge != TREES]
+        whole, lanes = self.whole, [own for own in close if own.judge == LINEAR]
         if not (lane := next((own for own in lanes if own.method == STEPWISE), None)):
             return None
         (entry,) = race.enter([Entry(lane, len(whole.stepwise_picks))])

@@ -127,10 +127,16 @@ class Field:
     def has_evidence(self) -> bool:
         """Whether any free term shows more than chance, allowing for how many there are."""
         forced = self.design.terms.space.forced
-        if len(np.setdiff1d(np.append(self._through_gate, self._screen.needed_jointly), forced)):
+        if len(np.setdiff1d(self._through_gate, forced)):
             return True
+        # The linear tests take every row for independent.
+        if self.problem.clusters is not None:
+            return False
         # By itself, a term may only repeat a forced one.
-        return not forced and self._screen.has_evidence
+        screen = self._screen
+        return bool(len(np.setdiff1d(screen.needed_jointly, forced))) or (
+            not forced and screen.has_evidence
+        )
 
     @property
     def pairs(self) -> Sequence[Pair]:

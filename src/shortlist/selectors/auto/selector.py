@@ -11,7 +11,7 @@ from shortlist.data.checks import check_choice, check_count, check_number, muted
 from shortlist.data.design import NO_COLUMNS, Design, Options, refuse_gaps
 from shortlist.data.rows import RowSource, Sample, is_missing
 from shortlist.data.sampling import drawn
-from shortlist.data.table import is_lazy, needs_memory_error
+from shortlist.data.table import as_column, is_lazy, needs_memory_error
 from shortlist.data.terms import as_list
 from shortlist.display.summary import Grid, counted
 from shortlist.learners.estimators import fit_estimator
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from shortlist.trees.pairs import Pair
     from shortlist.trees.problem import Problem
 
-FOLDS_FOR_A_SCORE = 5
 RACE_CAVEAT = Caveat(
     "The winner is the best of many on these folds, so its scores look better than they should."
 )
@@ -76,7 +75,7 @@ class AutoSelector(TreeBased):
     n_rows_raced_ : int
         Fewer than the table has, where it is large.
     model_ : FittedModel
-        Only where stepwise wins, and not by the trees' judgement.
+        Only where stepwise wins by a linear model.
     stepwise_ : StepwiseSelector or None
         The fitted search, where the answer is its own.
 
@@ -177,6 +176,11 @@ class AutoSelector(TreeBased):
     def _check_parameters(self) -> None:
         if not self._has_estimator:
             check_choice("model", self.model, ("auto", "linear", "trees"))
+        elif self.missing == "indicator":
+            raise ValueError(
+                "missing='indicator' is for our own models, and an estimator gets the columns as "
+                "they are. Use a pipeline that imputes, or missing='drop'."
+            )
         check_count("max_features", self.max_features, 0, optional=True)
         check_number("tolerance", self.tolerance, 0, 100)
 
@@ -184,8 +188,8 @@ class AutoSelector(TreeBased):
         # Imported here and below because they load Numba.
         from shortlist.selectors.auto.course import MOST_DRAWN, affordable_rows
 
-        if is_lazy(X) and by_row["time"] is not None:
-            raise needs_memory_error("time=")
+        if is_lazy(X) and (by_row["time"] is not None or np.iterable(self.cv)):
+            raise needs_memory_error("A race with time= or a list of splits")
         source = super()._read(X, y, on_status, **by_row)
         if not isinstance(source, Sample):
             count = affordable_rows(source.head.table.n_columns, MOST_DRAWN)
@@ -214,7 +218,9 @@ class AutoSelector(TreeBased):
         if self._account:
             self.frontier_ = self._account.frontier
             self.reason_ = self._account.reason(method, size, self._judge_name, self.scoring_)
-            if self.method_ == "stepwise" and self.judge_ != "trees":
+            if race.rules.most == race.rules.least:
+                self.reason_ = "include= and max_features= left nothing to choose."
+            if self.method_ == "stepwise" and self.judge_ == "linear":
                 is_own = order[:size] == whole.stepwise_picks and whole.problem is problem
                 self._fit_regression(design, order[:size], whole.barred, is_own)
         return (
@@ -230,9 +236,7 @@ class AutoSelector(TreeBased):
 
         terms, most = design.terms, self.max_features
         most = len(terms) if most is None else capped(most, terms, "max_features")
-        cv = FOLDS_FOR_A_SCORE if self.cv is None and self._is_by_score else self.cv
-        course = Course.of(design, problem, cv, seed)
-        course = course if self._is_by_score else course.with_target_reined()
+        course = Course.of(design, problem, self.cv, seed, self._is_by_score)
         self._n_reined = course.n_reined
         with muted():
             whole = Field.of(course.design, course.problem, self._stepwise(design), most, seed)
@@ -259,14 +263,18 @@ class AutoSelector(TreeBased):
         options, judges = self._resolved_options(design), dict[str, "Judge"]()
         if self._has_estimator:
             options = {name: options[name] for name in ("include", "exclude", "feature_groups")}
-        options.pop("positive_class", None)
+        sample = design.sample.compact()
+        if options.pop("positive_class", None) is not None:
+            # To a scorer, the event is the label 1.
+            event = design.target.encode(sample.y).astype(np.int64)
+            sample = replace(sample, y=as_column(event, design.target.name))
         for name in names:
             wrapper = SequentialSelector(
                 {"linear": None, "trees": name}.get(name, self.model), scoring=self.scoring,
                 cv=contest.folds, random_state=contest.whole.seed[0], **options,
             )  # fmt: skip
-            judges[name] = ScoreJudge(wrapper.fits_on(design.sample.compact()), len(contest.folds))
-            self.scoring_ = wrapper.scoring_
+            judges[name] = ScoreJudge(wrapper.fits_on(sample), len(contest.folds))
+            self.scoring_ = "score" if self.scoring is None else wrapper.scoring_
         return judges
 
     def _resolved_options(self, design: Design) -> dict[str, Any]:
