@@ -14,8 +14,31 @@ from shortlist.learners.builtin import BuiltinModel
 from shortlist.learners.family_scoring import family_scoring, own_score
 
 
-class BuiltinFamilyModel(BuiltinModel):
-    """It predicts what the family's `model_` would: a mean, a risk score, or ordered classes."""
+class FamilyPredictor(BuiltinModel):
+    """It predicts what the family's `model_` would: a mean, a risk score, or classes."""
+
+    family_: Family
+
+    def predict(self, X: Any) -> Array:
+        return super().predict(X) if self._is_classifier() else self._predictions(X)
+
+    @available_if(BuiltinModel._is_classifier)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        chances = self._predictions(X)
+        chances = np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+        return chances[:, np.argsort(self.family_.target.classes or [])]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        if not needs_own_model(family := self.family_):
+            return super().score(X, y, sample_weight)
+        return family_scoring(own_score(family), family).scorer(self, X, y, sample_weight)
+
+    def _predictions(self, X: Any) -> Array:
+        raise NotImplementedError
+
+
+class BuiltinFamilyModel(FamilyPredictor):
+    """A linear predictor, lightly penalised."""
 
     def __init__(self, family: Family, categorical: ColumnSpec = None) -> None:
         self.family = family
@@ -37,16 +60,6 @@ class BuiltinFamilyModel(BuiltinModel):
         if classes := design.target.classes:
             self.classes_ = np.array(sorted(classes))
         return self
-
-    def predict(self, X: Any) -> Array:
-        return super().predict(X) if self._is_classifier() else self._predictions(X)
-
-    @available_if(BuiltinModel._is_classifier)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
-        return self._predictions(X)[:, np.argsort(self.family.target.classes or [])]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return family_scoring(own_score(self.family), self.family).scorer(self, X, y, sample_weight)
 
     @property
     def _tames_wild_cells(self) -> bool:

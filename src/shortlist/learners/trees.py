@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
 from shortlist._types import Array, ColumnSpec, Subset
 from shortlist.data.design import Design, Options, build_design
@@ -14,10 +13,9 @@ from shortlist.data.rows import as_sample
 from shortlist.data.table import as_table
 from shortlist.families import Family, family_for
 from shortlist.kernels.threads import in_order, serial_blas
-from shortlist.learners.builtin import BuiltinModel, usable_terms
+from shortlist.learners.builtin import usable_terms
 from shortlist.learners.fallback import WithFallback
-from shortlist.learners.family_model import needs_own_model
-from shortlist.learners.family_scoring import family_scoring, own_score
+from shortlist.learners.family_model import FamilyPredictor
 from shortlist.learners.protocols import Fits, Request, Result
 from shortlist.learners.refitting import EstimatorLearner
 from shortlist.solvers.penalised import Unsolved
@@ -26,7 +24,7 @@ from shortlist.trees.entry import fit_finding_pairs
 from shortlist.trees.problem import Problem
 
 
-class BoostedTrees(BuiltinModel):
+class BoostedTrees(FamilyPredictor):
     """It takes text and gaps as they are, and predicts what the family's `model_` would."""
 
     def __init__(
@@ -57,20 +55,6 @@ class BoostedTrees(BuiltinModel):
         if classes := design.target.classes:
             self.classes_ = np.array(sorted(classes))
         return self
-
-    def predict(self, X: Any) -> Array:
-        return super().predict(X) if self._is_classifier() else self._predictions(X)
-
-    @available_if(BuiltinModel._is_classifier)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
-        chances = self._predictions(X)
-        chances = np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
-        return chances[:, np.argsort(self.family_.target.classes or [])]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        if not needs_own_model(family := self.family_):
-            return super().score(X, y, sample_weight)
-        return family_scoring(own_score(family), family).scorer(self, X, y, sample_weight)
 
     def _predictions(self, X: Any) -> Array:
         table, link = as_table(X), self.trees_.link

@@ -5,8 +5,7 @@ from math import log1p
 import numpy as np
 
 from shortlist._types import Array
-
-LEAST_CLUSTERS = 10
+from shortlist.models.term_tests import FEW_GROUPS
 
 
 def effective_count(sizes: Array) -> float:
@@ -39,7 +38,7 @@ class Residuals:
             if clusters is None
             else effective_count(np.bincount(clusters, curvatures * pattern**2)) - 1
         )
-        if clusters is not None and df < LEAST_CLUSTERS - 1.5:
+        if clusters is not None and df < FEW_GROUPS - 1.5:
             # Too few to test across, so only what differs within them counts.
             totals = np.bincount(clusters, curvatures) + 1e-300
             pattern = pattern - (np.bincount(clusters, curvatures * pattern) / totals)[clusters]

@@ -8,7 +8,7 @@ from shortlist._types import Array
 from shortlist.kernels import trees as kernels
 from shortlist.kernels.limits import CATEGORY, GAPPY, SLOTS
 from shortlist.kernels.threads import in_ranges
-from shortlist.trees.booster import DEPTH, Booster
+from shortlist.trees.booster import DEPTH, LEAST_ROWS, Booster
 from shortlist.trees.evidence import Residuals
 from shortlist.trees.levels import level_log_p
 from shortlist.trees.pairs import Pair, best_pairs
@@ -23,7 +23,7 @@ FIRST_BAR, BAR, BAR_A_LEVEL, PAIR_BAR = 6.0, 4.5, 1.4, 5.0
 RIVALRY = 0.25
 # Few columns are looked at often enough to have the luck of so many.
 LEAST_RIVALS = 30
-ROWS_A_NODE, LEAST_ROWS, MOST_TRIED = 60, 5, 24
+ROWS_A_NODE, MOST_TRIED = 60, 24
 
 
 class Gate:

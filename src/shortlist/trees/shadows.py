@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from shortlist._types import Array
+from shortlist.models.term_tests import FEW_GROUPS
 from shortlist.trees.booster import Booster
-from shortlist.trees.evidence import LEAST_CLUSTERS, effective_count
+from shortlist.trees.evidence import effective_count
 from shortlist.trees.pairs import Pair
 from shortlist.trees.problem import Problem
 
@@ -116,6 +117,4 @@ def _design_effects(problem: Problem) -> Array:
     own = np.array([likeness(codes) for codes in problem.bins.codes])
     effects = 1 + size * own * max(map(likeness, loss.derivatives(loss.first_raw())[0]))
     # Too few clusters cannot vouch for a column that is constant within them.
-    return np.where(
-        (own > 0.99) & (effective_count(counts) < LEAST_CLUSTERS - 0.5), np.inf, effects
-    )
+    return np.where((own > 0.99) & (effective_count(counts) < FEW_GROUPS - 0.5), np.inf, effects)
