@@ -21,6 +21,7 @@ import shortlist as sl
 from shortlist import AutoSelector, StepwiseSelector
 from shortlist.data.lazy import LazyRows
 from shortlist.data.sampling import drawn as drawn_rows
+from shortlist.learners import judges
 from shortlist.selectors.auto import course
 from tests.conftest import SHARED, needs_shared
 from tests.trees.test_selectors import FAMILIES, drawn, noise, picks
@@ -135,6 +136,13 @@ def test_model_names_the_judge(bent):
     own = AutoSelector(make_pipeline(StandardScaler(), KNeighborsRegressor(15))).fit(*bent)
     assert (own.judge_, set(own.selected_features_)) == ("estimator", {"x0", "x1", "x2"})
     assert picks(AutoSelector(scoring="neg_mean_absolute_error"), *bent) == {"x0", "x1", "x2"}
+
+
+def test_a_linear_judge_that_is_alone_tries_dear_fits_too(rng, monkeypatch):
+    monkeypatch.setattr(judges, "MOST_WORK_OF_SEVERAL", 1)
+    X = noise(rng, 600, 8)
+    y = (2 * X.iloc[:, :3].to_numpy() + rng.gumbel(size=(600, 3))).argmax(axis=1)
+    assert picks(AutoSelector("linear"), X, y) == picks(AutoSelector(), X, y) == {"x0", "x1", "x2"}
 
 
 def test_tolerance_and_max_features_trade_columns_for_accuracy(rng):

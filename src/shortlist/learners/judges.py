@@ -27,7 +27,7 @@ from shortlist.trees.problem import Problem
 Task = tuple[int, Subset]
 """A fold's number, and some terms."""
 
-# Rows times squared coefficients. A linear model that is dearer than this is not tried.
+# Rows times squared coefficients. A dearer linear model is left to a rival judge.
 # Several equations take many more steps.
 MOST_WORK, MOST_WORK_OF_SEVERAL = 5e9, 1e8
 # Columns that were chosen on few rows give fits that are too sure, however well they rank the
@@ -106,6 +106,8 @@ class LinearJudge(RowJudge):
 
     design: Design
     """Encoded already."""
+    has_rival: bool
+    """Whether another judge can answer for the subsets that would take this one long."""
 
     def losses(self, tasks: Sequence[Task]) -> list[Array]:
         return _by_fold(tasks, self._on_fold)
@@ -115,6 +117,7 @@ class LinearJudge(RowJudge):
         losses = [np.full((len(SHARES), len(test)), np.inf)] * len(subsets)
         sizes = [len(self.design.encoding.layout.gather(s)) * family.n_equations for s in subsets]
         most = MOST_WORK if family.n_equations == 1 else MOST_WORK_OF_SEVERAL
+        most = most if self.has_rival else np.inf
         tried = [i for i in np.argsort(sizes) if len(train) * sizes[i] ** 2 <= most]
         # Any column will do for the model of none.
         terms = np.unique([term for i in tried for term in subsets[i]] or [0])

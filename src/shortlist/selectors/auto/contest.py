@@ -30,10 +30,10 @@ class Contest:
     def fields(self) -> list[Field]:
         return [self.whole.on(train, number) for number, (train, _) in enumerate(self.folds)]
 
-    def own_judge(self, name: str) -> Judge:
+    def own_judge(self, name: str, has_rival: bool) -> Judge:
         whole = self.whole
         if name == LINEAR:
-            return LinearJudge(whole.problem, self.folds, whole.linear)
+            return LinearJudge(whole.problem, self.folds, whole.linear, has_rival)
         return TreeJudge(whole.problem, self.folds, lambda i: self.fields[i].pairs, whole.seed[0])
 
     def run(self, judges: Mapping[str, Judge], on_status: OnStatus) -> tuple[Race, Entry]:

@@ -13,6 +13,7 @@ from shortlist.data.table import as_column
 from shortlist.measures.wild import reined_in
 from shortlist.resampling.folds import folds_for_trees, folds_within, make_folds
 from shortlist.resampling.loop import has_one_value
+from shortlist.resampling.time import look_forward
 from shortlist.trees.problem import Problem
 
 # The race reads about so many cells, within these numbers of rows.
@@ -56,6 +57,9 @@ class Course:
             folds = folds_for_trees(cv, design.sample, is_classes, seed)
         if cv is None and len(design.terms) * problem.family.n_equations > MOST_REPEATED:
             folds = folds[:FOLDS_A_ROUND]
+        if design.sample.time is not None or look_forward(folds):
+            # The heats run on the first folds, which should have the most rows to learn from.
+            folds = folds[::-1]
         folds = folds_within(folds, rows, problem.n_rows)
         if len(rows) < problem.n_rows:
             design, problem = replace(design, source=design.sample.view(rows)), problem.take(rows)

@@ -254,7 +254,7 @@ class AutoSelector(TreeBased):
         if not self._is_by_score:
             is_squares = contest.whole.problem.family.is_least_squares
             self.scoring_ = "R²" if is_squares else "share of deviance explained"
-            return {name: contest.own_judge(name) for name in names}
+            return {name: contest.own_judge(name, len(names) > 1) for name in names}
         if design.sample.offset is not None:
             raise ValueError(
                 "offset= cannot reach a scorer or an estimator. Leave out scoring=, and set model= "
