@@ -10,12 +10,9 @@ from shortlist.search.race import Entry, Lane, Race, Rules
 from shortlist.selectors.auto.entrants import FCQ, JMI, LASSO, STEPWISE, TREES, Field
 from shortlist.selectors.auto.screen import FEW
 
-LINEAR, ESTIMATOR = "linear", "estimator"
-SUITED = {
-    LINEAR: [STEPWISE, LASSO, FCQ, JMI, TREES],
-    TREES: [TREES, JMI, LASSO, STEPWISE, FCQ],
-    ESTIMATOR: [TREES, JMI, LASSO, STEPWISE, FCQ],
-}
+LINEAR = "linear"
+# The methods, from the one that suits a judge best.
+FOR_LINEAR, FOR_OTHERS = [STEPWISE, LASSO, FCQ, JMI, TREES], [TREES, JMI, LASSO, STEPWISE, FCQ]
 # In standard errors: on a tall table, stepwise's own answer wins unless it is this far behind.
 STEPWISE_MARGIN = 1.0
 
@@ -39,7 +36,8 @@ class Contest:
     def run(self, judges: Mapping[str, Judge], on_status: OnStatus) -> tuple[Race, Entry]:
         """The winner's size is one that its ranking of all rows has."""
         whole = self.whole
-        lanes = {name: [m for m in SUITED[name] if m not in whole.sitting_out] for name in judges}
+        suited = {name: FOR_LINEAR if name == LINEAR else FOR_OTHERS for name in judges}
+        lanes = {name: [m for m in suited[name] if m not in whole.sitting_out] for name in judges}
         least, fewest = (
             len(whole.design.terms.space.forced),
             min(FEW * whole.is_diffuse, whole.most),
@@ -55,8 +53,8 @@ class Contest:
 
     def _stepwise_if_as_good(self, race: Race, close: Sequence[Lane]) -> Entry | None:
         """At the size that it has on all rows, where it is surer than in a fold."""
-        whole, lanes = self.whole, [own for own in close if own.judge == LINEAR]
-        if not (lane := next((own for own in lanes if own.method == STEPWISE), None)):
+        whole, lane = self.whole, Lane(STEPWISE, LINEAR)
+        if lane not in close:
             return None
         (entry,) = race.enter([Entry(lane, len(whole.stepwise_picks))])
         margin = max(STEPWISE_MARGIN * (not whole.is_wide), self.tolerance)

@@ -154,8 +154,7 @@ class AutoSelector(TreeBased):
         return None if judge in ("auto", "linear") else judge
 
     def likelihood_selector(self) -> Any:
-        options = vars(self.shared_options())
-        return StepwiseSelector(**{name: options[name] for name in options.keys() - {"task"}})
+        return StepwiseSelector(**self._options_to_pass())
 
     def plots(self) -> list[Plot]:
         caption = f"{self.reason_} These scores are optimistic. The band is one standard error."
@@ -277,11 +276,13 @@ class AutoSelector(TreeBased):
             self.scoring_ = "score" if self.scoring is None else wrapper.scoring_
         return judges
 
+    def _options_to_pass(self) -> dict[str, Any]:
+        return {name: own for name, own in vars(self.shared_options()).items() if name != "task"}
+
     def _resolved_options(self, design: Design) -> dict[str, Any]:
         """For another selector that is to have the same candidates and target."""
-        options = vars(self.shared_options()) | {"family": self.family_}
-        del options["task"]
-        return options | {"exclude": [*as_list(self.exclude), *design.left_out]}
+        exclude = [*as_list(self.exclude), *design.left_out]
+        return self._options_to_pass() | {"family": self.family_, "exclude": exclude}
 
     def _stepwise(self, design: Design, without: Iterable[int] = ()) -> StepwiseSelector:
         options, terms = self._resolved_options(design), design.terms
